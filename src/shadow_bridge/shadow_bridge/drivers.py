@@ -1,0 +1,81 @@
+"""What the bridge needs of an arm and a gripper, real or simulated.
+
+Commands return at once. One thread gives them all and polls `state`, so a stop is never stuck behind a move.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from shadow_core.poses import Floats, Pose
+
+
+@dataclass(frozen=True, eq=False)
+class ArmState:
+    stamp: int  # when the joints were measured, in nanoseconds on the devices' clock
+    joints: Floats  # base to tip
+    base_from_tool: Pose  # as the controller has it, in the URDF's base frame
+    moving: bool  # true from the moment that a move is commanded until it has ended
+    force: float = 0.0  # newtons of contact at the tool
+    fault: str = ""  # why the arm cannot move
+
+
+@dataclass(frozen=True)
+class GripperState:
+    width: float
+    moving: bool  # true from a command until arrival or contact
+    fault: str = ""
+
+
+class Clock(Protocol):
+    def now(self) -> int:
+        """Nanoseconds."""
+        ...
+
+    def sleep(self, seconds: float) -> None:
+        """Lets a move go on. A simulated world advances here and nowhere else, which keeps it in lockstep."""
+        ...
+
+
+class Arm(Protocol):
+    def state(self) -> ArmState: ...
+
+    def move_tool(self, base_from_tool: Pose, speed: float, turn_speed: float) -> None:
+        """Starts along the straight line."""
+        ...
+
+    def move_joints(self, joints: Floats, speed: float) -> None:
+        """Starts along the straight line in joint space, with the leading joint at `speed` radians a second."""
+        ...
+
+    def servo(self, base_from_tool: Pose, speed: float, turn_speed: float) -> None:
+        """Heads for a pose from the present motion, without stopping first."""
+        ...
+
+    def stop(self) -> None: ...
+
+    def reset_fault(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Gripper(Protocol):
+    def state(self) -> GripperState: ...
+
+    def activate(self) -> None:
+        """Makes the gripper ready if it is not. This may run a full stroke, so it counts as motion."""
+        ...
+
+    def move(self, width: float, force: float) -> None:
+        """Starts towards a width, and squeezes with `force` newtons whatever it meets."""
+        ...
+
+    def stop(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Devices:
+    arm: Arm
+    gripper: Gripper
+    clock: Clock

@@ -1,0 +1,1 @@
+"""The graphs, the launch files and the shadow command."""

@@ -1,0 +1,4 @@
+from shadow_bringup.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,14 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>shadow_camera</name>
+  <version>0.1.0</version>
+  <description>RealSense and UVC capture.</description>
+  <maintainer email="maintainers@shadow.invalid">The Shadow maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <exec_depend>shadow_node</exec_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>

@@ -1,0 +1,1 @@
+"""RealSense and UVC capture."""

@@ -1,0 +1,1 @@
+"""Poses, robots, IK, cameras, rigs, silhouettes, the edit and motion limits."""

@@ -1,0 +1,135 @@
+"""The SHADOW edit (section 3.2 of the paper). Training, the live node, evaluation and `shadow edit` all use this."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from shadow_core.cameras import Camera, Pixels
+from shadow_core.edit_settings import EditSettings
+from shadow_core.errors import MismatchError
+from shadow_core.framing import Framing
+from shadow_core.placement import Role, find_role
+from shadow_core.poses import Pose, ToolTarget
+from shadow_core.robot import RobotState, load_robot
+from shadow_core.silhouettes import make_renderer
+from shadow_core.specs import RobotSpec
+
+MAX_ZOOM_CHANGE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """One input of a policy."""
+
+    images: dict[str, Pixels]  # edited, in the order of the settings' cameras
+    tool: ToolTarget  # as measured, in the source robot's base frame
+    ik_error: float = 0.0  # metres by which the worst virtual tool misses the real one
+
+
+@dataclass(frozen=True, eq=False)
+class Staging:
+    """All of `EditSettings.robots` at one moment, with their tools together."""
+
+    states: tuple[RobotState, ...]
+    base_from_tool: Pose  # of the real robot
+    ik_error: float
+    reached: bool  # whether every virtual tool is at the real one
+
+
+class Stage:
+    """Poses the virtual robots around the real one. A pose depends on the tool pose alone, never on the past."""
+
+    def __init__(self, settings: EditSettings, role: Role) -> None:
+        self.role, self.real = role, load_robot(role.robot)
+        self.robots = [self.real if i == role.index else load_robot(p.robot) for i, p in enumerate(settings.robots)]
+        base_from_source = role.source_from_base.inverse()
+        self.real_from_bases = [
+            Pose() if i == role.index else base_from_source @ placed.source_from_base
+            for i, placed in enumerate(settings.robots)
+        ]
+        self._bases_from_real = [pose.inverse() for pose in self.real_from_bases]
+
+    def pose(self, state: RobotState) -> Staging:
+        base_from_tool = self.real.tool_pose(state.joints)
+        states, ik_error, reached = [], 0.0, True
+        for index, (robot, base_from_real) in enumerate(zip(self.robots, self._bases_from_real, strict=True)):
+            if index == self.role.index:
+                states.append(state)
+                continue
+            solution = robot.solve(base_from_real @ base_from_tool)
+            states.append(RobotState(solution.joints, state.width))
+            ik_error, reached = max(ik_error, solution.metres), reached and solution.reached
+        return Staging(tuple(states), base_from_tool, ik_error, reached)
+
+
+class Editor:
+    """Edits the frames of one real robot, seen by its calibrated `cameras`."""
+
+    def __init__(
+        self, settings: EditSettings, role: Role, cameras: Mapping[str, Camera], renderer: str = "numba"
+    ) -> None:
+        self.settings, self.stage = settings, Stage(settings, role)
+        self.cameras = {name: cameras[name] for name in settings.cameras}
+        self.framings = {
+            name: Framing(c.intrinsics, settings.size, settings.margin) for name, c in self.cameras.items()
+        }
+        self._cameras_from_parents = {name: c.extrinsics.pose.inverse() for name, c in self.cameras.items()}
+        real = self.stage.real
+        self._fixed_cameras: dict[str, Pose] = {}
+        self._fixed_cameras = {
+            name: self.camera_from_base(name, real.rest_state)
+            for name, camera in self.cameras.items()
+            if real.is_fixed(camera.extrinsics.parent_frame)
+        }
+        self._paint = np.full((settings.size[1], settings.size[0], 3), settings.colour, np.uint8)
+        everyone = range(len(settings.robots))
+        self._painted = {"shadow": everyone, "black_only": [role.index], "naive": []}[settings.method]
+        self._renderer = make_renderer(renderer, [self.stage.robots[i] for i in self._painted])
+        # Once now, so that nothing compiles inside a control loop.
+        self.paint({name: self._paint.copy() for name in self.cameras}, real.rest_state)
+
+    @classmethod
+    def for_source(
+        cls, settings: EditSettings, cameras: Mapping[str, Camera] | None = None, renderer: str = "numba"
+    ) -> Editor:
+        """For demonstrations. `cameras` is an episode's own calibration."""
+        return cls(settings, Role.source(settings), cameras or settings.cameras, renderer)
+
+    @classmethod
+    def for_deployment(
+        cls, settings: EditSettings, robot: RobotSpec, cameras: Mapping[str, Camera], renderer: str = "numba"
+    ) -> Editor:
+        """For a robot that is to run a policy. Refuses a robot, a placement or a camera that does not fit it."""
+        role = find_role(settings, robot, {name: camera.extrinsics for name, camera in cameras.items()})
+        for name, trained in settings.cameras.items():
+            then, now = trained.intrinsics, cameras[name].intrinsics
+            if now.size != then.size or abs(now.fx / then.fx - 1) > MAX_ZOOM_CHANGE:
+                raise MismatchError(
+                    f"Camera '{name}' gives {now.width}x{now.height} at a focal length of {now.fx:.0f} px, but the"
+                    f" checkpoint was trained on {then.width}x{then.height} at {then.fx:.0f} px. Use that camera mode."
+                )
+        return cls(settings, role, cameras, renderer)
+
+    def camera_from_base(self, camera: str, state: RobotState) -> Pose:
+        if camera in self._fixed_cameras:
+            return self._fixed_cameras[camera]
+        base_from_parent = self.stage.real.link_pose(state, self.cameras[camera].extrinsics.parent_frame)
+        return self._cameras_from_parents[camera] @ base_from_parent.inverse()
+
+    def apply(self, frames: Mapping[str, Pixels], state: RobotState) -> Observation:
+        """The edit of each camera's RGB frame, taken when the real robot was in `state`."""
+        return self.paint({name: framing.frame(frames[name]) for name, framing in self.framings.items()}, state)
+
+    def paint(self, pictures: dict[str, Pixels], state: RobotState) -> Observation:
+        """The second half of `apply`, in place, on pictures that `framings` have already resized."""
+        staging = self.stage.pose(state)
+        for name, picture in pictures.items() if self._painted else ():
+            camera_from_real, framing = self.camera_from_base(name, state), self.framings[name]
+            posed = [(staging.states[i], camera_from_real @ self.stage.real_from_bases[i]) for i in self._painted]
+            cv2.copyTo(self._paint, framing.cover(self._renderer.render(framing.mask_view, posed)), picture)
+        tool = ToolTarget(self.stage.role.source_from_base @ staging.base_from_tool, state.width)
+        return Observation(pictures, tool, staging.ik_error)

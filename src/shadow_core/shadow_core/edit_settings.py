@@ -1,0 +1,34 @@
+"""All that decides what a policy sees. A checkpoint stores it, so that deployment edits as training did."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from shadow_core.cameras import Camera, Side
+from shadow_core.config import Config
+from shadow_core.poses import Pose
+from shadow_core.specs import RobotSpec
+
+Method = Literal["shadow", "naive", "black_only"]
+Channel = Annotated[int, Field(ge=0, le=255)]
+
+
+class PlacedRobot(Config):
+    robot: RobotSpec
+    source_from_base: Pose = Pose()
+
+
+class EditSettings(Config):
+    method: Method = "shadow"
+    size: tuple[Side, Side] = (84, 84)  # width and height; frames are undistorted, centre-cropped to fit, and resized
+    margin: int | None = Field(None, ge=0, le=200)  # camera pixels; by default 3 for every 480 rows, rounded up
+    colour: tuple[Channel, Channel, Channel] = (0, 0, 0)
+    source: RobotSpec
+    targets: tuple[PlacedRobot, ...] = ()
+    cameras: dict[str, Camera] = Field(min_length=1)  # as calibrated on the source; the first is the scene camera
+    placement_tolerance: tuple[float, float] = (0.05, 0.1)  # metres and radians from a trained base placement
+
+    @property
+    def robots(self) -> tuple[PlacedRobot, ...]:
+        """The source, then the targets."""
+        return PlacedRobot(robot=self.source), *self.targets

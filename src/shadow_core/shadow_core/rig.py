@@ -1,0 +1,70 @@
+"""One robot with its cameras, as one YAML file."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+from pydantic import Field, StringConstraints, field_validator
+
+from shadow_core.cameras import Camera, Extrinsics, Intrinsics
+from shadow_core.config import Config
+from shadow_core.devices import ArmDevice, GripperDevice, Payload
+from shadow_core.errors import ConfigError
+from shadow_core.limits import Limits
+from shadow_core.poses import Pose
+from shadow_core.rig_camera import RigCamera
+from shadow_core.specs import RobotSpec
+
+FORMAT = 1
+CameraName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]  # it becomes part of a topic
+
+
+class Rig(Config):
+    format: int = FORMAT
+    robot: RobotSpec
+    payload: Payload | None = None
+    arm: ArmDevice
+    gripper: GripperDevice
+    limits: Limits = Limits()
+    start: Pose | None = None  # of the tool when a demonstration begins; by default that of the rest posture
+    cameras: dict[CameraName, RigCamera] = Field(min_length=1)  # the first is the scene camera, which is fixed
+
+    @field_validator("format")
+    @classmethod
+    def _is_known(cls, version: int) -> int:
+        if version != FORMAT:
+            raise ValueError(f"this Shadow reads rigs of format {FORMAT}, not {version}. Upgrade Shadow")
+        return version
+
+    @field_validator("robot")
+    @classmethod
+    def _has_gripper(cls, robot: RobotSpec) -> RobotSpec:
+        if robot.gripper is None:
+            raise ValueError(f"{robot.name} has no gripper. Name the robot as ARM+GRIPPER")
+        return robot
+
+    @property
+    def simulated(self) -> bool:
+        return self.arm.driver == self.gripper.driver == "sim"
+
+    def image_topic(self, camera: str) -> str:
+        return self.cameras[camera].image_topic or f"{camera}/image_raw"
+
+    def info_topic(self, camera: str) -> str:
+        folder, slash, _ = self.image_topic(camera).rpartition("/")
+        return f"{folder}{slash}camera_info"
+
+    def extrinsics(self, camera: str) -> Extrinsics:
+        extrinsics = self.cameras[camera].extrinsics
+        if extrinsics is None:
+            raise ConfigError(f"The rig's camera '{camera}' has no extrinsics. Calibrate it and add them to the rig.")
+        return extrinsics
+
+    def calibration(self, published: Mapping[str, Intrinsics] | None = None) -> dict[str, Camera]:
+        """Each camera's calibration. Intrinsics in the rig win over those that its driver has `published`."""
+        cameras = {}
+        for name, camera in self.cameras.items():
+            intrinsics = camera.intrinsics or (published or {}).get(name)
+            if intrinsics is None:
+                raise ConfigError(f"Camera '{name}' has no intrinsics, in the rig or on {self.info_topic(name)}.")
+            cameras[name] = Camera(intrinsics=intrinsics, extrinsics=self.extrinsics(name))
+        return cameras

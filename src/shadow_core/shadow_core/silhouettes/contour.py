@@ -1,0 +1,31 @@
+"""The default renderer: the contour kernel on decimated meshes."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from shadow_core.cameras import Intrinsics, Pixels
+from shadow_core.poses import Pose
+from shadow_core.robot import Robot
+from shadow_core.silhouettes import Posed, kernel
+from shadow_core.silhouettes.meshes import MASK_FIDELITY, robot_shapes
+
+_shapes = cache(robot_shapes)
+
+
+class ContourRenderer:
+    """Holds no state between frames, so threads may share one."""
+
+    def __init__(self, robots: Sequence[Robot], fidelity: float | None = MASK_FIDELITY) -> None:
+        self._robots = [(robot, _shapes(robot, fidelity)) for robot in robots]
+        far_behind = Pose.from_rotation((0, 0, -100), np.eye(3))
+        self.render(Intrinsics(width=1, height=1, fx=1, fy=1, cx=0, cy=0), [(r.rest_state, far_behind) for r in robots])
+
+    def render(self, pinhole: Intrinsics, posed: Sequence[Posed | None]) -> Pixels:
+        counts = np.zeros((pinhole.height, pinhole.width + 1), np.int16)
+        k = np.array([pinhole.fx, pinhole.fy, pinhole.cx, pinhole.cy])
+        for (robot, shapes), entry in zip(self._robots, posed, strict=True):
+            if entry:
+                kernel.add_robot(counts, shapes, robot.link_poses(entry[0]), np.ascontiguousarray(entry[1].matrix), k)
+        return kernel.to_mask(counts)

@@ -1,0 +1,1 @@
+"""Bags, datasets, photo sets and results: reading, writing and converting."""

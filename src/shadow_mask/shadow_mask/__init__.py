@@ -1,0 +1,1 @@
+"""The live edit, and its overlay for RViz."""

@@ -1,0 +1,1 @@
+"""What all nodes share: messages, QoS, parameters, diagnostics and the container."""

@@ -1,0 +1,1 @@
+"""The recorder, teleoperation and the console."""

@@ -1,0 +1,1 @@
+"""The Franka arm and Hand, through franky."""

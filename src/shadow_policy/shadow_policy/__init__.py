@@ -1,0 +1,1 @@
+"""The Diffusion Policy network, its checkpoints, the rollout loop and the inference node."""

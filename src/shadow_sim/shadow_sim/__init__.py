@@ -1,0 +1,1 @@
+"""Simulated worlds, tasks and scripted experts behind the real devices' interfaces."""

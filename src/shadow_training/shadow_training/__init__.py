@@ -1,0 +1,1 @@
+"""Training, evaluation in simulation and reports."""

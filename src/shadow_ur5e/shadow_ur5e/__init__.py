@@ -1,0 +1,1 @@
+"""The UR5e, through ur_rtde."""
