@@ -1,0 +1,1 @@
+"""Bags as files: finding, reading and writing them. Nothing here knows a robot."""

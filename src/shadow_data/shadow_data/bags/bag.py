@@ -1,0 +1,175 @@
+"""Finds bags among files and folders, and reads one across its splits."""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import zstandard
+
+from shadow_data.bags.chunked import McapFile, Ros1File
+from shadow_data.bags.sqlite import SqliteFile
+from shadow_data.bags.storage import MAX_BLOCK_BYTES, BagError, Data, Record, Storage, Topic
+
+_STORAGES: dict[str, type[Storage]] = {"mcap": McapFile, "db3": SqliteFile, "bag": Ros1File}
+_FILE = re.compile(r"(?P<stem>(?P<base>.*?)(?:_(?P<split>\d+))?)\.(?P<kind>mcap|db3|bag)(?P<wrap>\.zstd|\.active)?")
+_ZSTD = b"\x28\xb5\x2f\xfd"
+_SPLIT_GAP_NS = 500_000_000
+_SAMPLE_BYTES = 65536
+
+
+@dataclass(frozen=True)
+class Bag:
+    name: str
+    path: Path  # the folder, or the first file
+    files: tuple[Path, ...]
+
+    def identity(self) -> str:
+        """Stays the same when the bag is moved or copied under its name."""
+        digest = hashlib.sha256(self.name.encode())
+        for path in self.files:
+            with path.open("rb") as file:
+                digest.update(file.read(_SAMPLE_BYTES))
+                size = file.seek(0, 2)
+                file.seek(max(0, size - _SAMPLE_BYTES))
+                digest.update(file.read() + str(size).encode())
+        return digest.hexdigest()[:16]
+
+    def is_being_recorded(self) -> bool:
+        """By Shadow's recorder, which holds a lock."""
+        with self.files[-1].open("rb") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
+
+
+def find_bags(paths: Sequence[Path]) -> list[Bag]:
+    """Each path is a bag's folder, one file, or a folder with bags anywhere below it."""
+    bags: dict[Path, Bag] = {}
+    for path in paths:
+        if not path.exists():
+            raise BagError(f"{path} does not exist.")
+        if not (found := bags_in(path)):
+            raise BagError(f"{path} is no bag and holds none. Shadow reads .mcap, .db3 and ROS 1 .bag files.")
+        for bag in found:
+            bags.setdefault(bag.files[0].resolve(), bag)
+    return list(bags.values())
+
+
+def bags_in(path: Path) -> list[Bag]:
+    if path.is_file():
+        if path.name == "metadata.yaml":
+            return bags_in(path.parent)
+        return [Bag(_parts(path)["stem"], path, (path,))] if _FILE.fullmatch(path.name) else []
+    children = sorted((child for child in path.iterdir() if not child.name.startswith(".")), key=_natural)
+    files = [child for child in children if _FILE.fullmatch(child.name) and child.is_file()]
+    files = [file for file in files if file.suffix != ".zstd" or file.with_suffix("") not in files]  # unpacked by play
+    described, groups = (path / "metadata.yaml").exists(), []
+    for _, alike in groupby(files, lambda file: _parts(file).group("base", "kind")):
+        groups += [list(alike)] if described else _join_splits(list(alike))
+    if len(groups) == 1 and (described or _parts(groups[0][0])["base"] == path.resolve().name):
+        bags = [Bag(path.resolve().name, path, tuple(groups[0]))]
+    else:
+        bags = [Bag(_parts(g[0])["base" if len(g) > 1 else "stem"], g[0], tuple(g)) for g in groups]
+    folders = [child for child in children if child.is_dir() and not (child / ".zgroup").exists()]
+    return bags + [bag for folder in folders for bag in bags_in(folder)]
+
+
+def _parts(file: Path) -> Any:
+    return _FILE.fullmatch(file.name)
+
+
+def _natural(path: Path) -> list[tuple[str, int]]:
+    """Sorts split 10 after split 9."""
+    return [(text, int(number or -1)) for text, number in re.findall(r"([^0-9]*)([0-9]*)", path.name)]
+
+
+def _join_splits(files: list[Path]) -> list[list[Path]]:
+    """`demo_0` and `demo_1` are splits of one bag if the second starts as the first ends, else two bags."""
+    if len(files) == 1 or any(file.suffix == ".zstd" for file in files):
+        return [files]
+    groups: list[list[Path]] = []
+    before = None
+    for file in files:
+        try:
+            with closing(_STORAGES[_parts(file)["kind"]](file)) as storage:
+                span = storage.span()
+        except (BagError, OSError):
+            span = None
+        if before and span and span[0] > before[0] and abs(span[0] - before[1]) < _SPLIT_GAP_NS:
+            groups[-1].append(file)
+        else:
+            groups.append([file])
+        before = span
+    return groups
+
+
+class BagReader(ExitStack):
+    """A context manager. It never needs `metadata.yaml`, and never writes to the bag."""
+
+    def __init__(self, bag: Bag) -> None:
+        super().__init__()
+        self.bag = bag
+        self._storages: list[Storage] = []
+        self._unreadable: list[str] = []
+
+    @property
+    def topics(self) -> list[Topic]:
+        """Complete once `records` has ended."""
+        return list(dict.fromkeys(topic for storage in self._storages for topic in storage.topics.values()))
+
+    @property
+    def damage(self) -> list[str]:
+        faults = [f"{storage.path.name} is {storage.damage}" for storage in self._storages if storage.damage]
+        splits = [int(_parts(file)["split"] or 0) for file in self.bag.files]
+        missing = [f"the split after {a} is missing" for a, b in zip(splits, splits[1:], strict=False) if b > a + 1]
+        return faults + missing + self._unreadable
+
+    def records(self) -> Iterator[Record]:
+        for file in self.bag.files:
+            try:
+                storage = self._open(file)
+            except BagError:
+                if len(self.bag.files) == 1:
+                    raise
+                self._unreadable.append(f"{file.name} is unreadable")
+                continue
+            for topic, time, data, place in storage.records():
+                yield topic, time, _unpacked(data) if data[:4] == _ZSTD else data, (storage, place)
+
+    def fetch(self, place: tuple[Storage, Any]) -> Data:
+        data = place[0].fetch(place[1])
+        return _unpacked(data) if data[:4] == _ZSTD else data
+
+    def _open(self, file: Path) -> Storage:
+        kind = _STORAGES[_parts(file)["kind"]]
+        if file.suffix == ".zstd":  # rosbag2's file compression
+            packed, file = file, Path(self.enter_context(tempfile.TemporaryDirectory())) / file.stem
+            try:
+                with zstandard.open(packed, "rb") as source, file.open("wb") as target:
+                    shutil.copyfileobj(source, target)
+            except zstandard.ZstdError:
+                self._unreadable.append(f"{packed.name} is damaged")
+        self._storages.append(self.enter_context(closing(kind(file))))
+        return self._storages[-1]
+
+
+def _unpacked(data: Data) -> bytes:
+    """rosbag2's message compression. No serialized message starts as a zstd frame does."""
+    try:
+        if zstandard.frame_content_size(data) > MAX_BLOCK_BYTES:
+            raise zstandard.ZstdError("it is too large")
+        return zstandard.decompress(data, MAX_BLOCK_BYTES)
+    except zstandard.ZstdError as error:
+        raise BagError(f"A compressed message is damaged: {error}.") from None

@@ -1,0 +1,261 @@
+"""Adds episodes to a dataset and changes its index. An interruption at any moment leaves it readable."""
+
+from __future__ import annotations
+
+import errno
+import fcntl
+import hashlib
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from numpy.typing import NDArray
+
+from shadow_core.cameras import Camera
+from shadow_core.errors import unknown
+from shadow_core.files import write_text
+from shadow_core.poses import Floats
+from shadow_core.specs import RobotSpec
+from shadow_data.dataset import COLUMNS, INDEX, DatasetError, Entry, Index, chunk_name, is_dataset
+
+COMMIT_SECONDS = 2.0  # a commit costs as much as ten small episodes
+_STAGING = ".staging"
+_ROWS_PER_CHUNK = 4096
+
+
+class StagedFrames:
+    """An episode's frames, on the dataset's disk, until their place in it is known. Any thread may write."""
+
+    def __init__(self, folder: Path) -> None:
+        self._prefix = f"{folder}/{uuid.uuid4().hex}"
+        self.files: dict[tuple[str, bool, int], str] = {}
+        self.shapes: set[tuple[str, bool, tuple[int, ...]]] = set()
+
+    def write(self, camera: str, step: int, pixels: NDArray[Any]) -> None:
+        """`pixels` is RGB, or depth in millimetres."""
+        depth = pixels.ndim == 2
+        self.shapes.add((camera, depth, pixels.shape))
+        path = self.files[camera, depth, step] = f"{self._prefix}.{camera}.{depth:d}.{step}"
+        with open(path, "wb") as file:  # noqa: PTH123
+            file.write(np.ascontiguousarray(pixels, "<u2" if depth else np.uint8).data)
+
+    def discard(self) -> None:
+        for path in self.files.values():
+            Path(path).unlink(missing_ok=True)
+
+
+@dataclass(frozen=True, eq=False)
+class NewEpisode:
+    name: str
+    cameras: dict[str, Camera]
+    joints: Floats
+    width: Floats
+    stamp: Floats
+    action: Floats
+    frames: StagedFrames
+    warnings: tuple[str, ...] = ()
+
+
+class DatasetWriter:
+    """A context manager, and the dataset's only writer while it is open. The store appears with its first episode."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.index: Index | None = None
+        self._pending: list[NewEpisode] = []
+        self._committed_at = time.monotonic()
+
+    def __enter__(self) -> DatasetWriter:
+        self._existed = self.path.exists()
+        if self._existed and not is_dataset(self.path) and not _is_vacant(self.path):
+            raise DatasetError(f"{self.path} exists and is not a dataset. Choose another output folder.")
+        self.path.mkdir(parents=True, exist_ok=True)
+        self._lock = os.open(self.path, os.O_RDONLY)
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if is_dataset(self.path):
+                self.index = Index.read(self.path)
+            self._clear_staging()
+            (self.path / _STAGING).mkdir()
+            if self.index:
+                self._write_arrays(self.index, [])  # an interrupted commit may have left them longer than the index
+        except BaseException as error:
+            os.close(self._lock)
+            if isinstance(error, BlockingIOError):
+                raise DatasetError(f"Another process is writing {self.path}. Wait until it ends.") from None
+            raise
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        try:
+            self._clear_staging()  # first, to make room on a full disk
+            self.commit()
+            if not self._existed and not any(self.path.iterdir()):
+                self.path.rmdir()
+        finally:
+            os.close(self._lock)
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise DatasetError(f"The disk of {self.path} is full. Make room, and run the same command again.") from None
+
+    @property
+    def entries(self) -> tuple[Entry, ...]:
+        return self.index.episodes if self.index else ()
+
+    def stage(self) -> StagedFrames:
+        return StagedFrames(self.path / _STAGING)
+
+    def add(
+        self, robot: RobotSpec, rate: float, episodes: Sequence[NewEpisode], source: str = "", options: str = ""
+    ) -> list[str]:
+        """Adds all episodes of one recording, or none. Returns their names, which are unique in the dataset."""
+        index = self.index or Index(robot=robot, rate=rate)
+        if robot != index.robot:
+            other = "another description of it" if robot.name == index.robot.name else index.robot.name
+            raise DatasetError(f"It shows {robot.name}, but {self.path} holds {other}. Use another dataset.")
+        if rate != index.rate:
+            raise DatasetError(f"{self.path} has {index.rate:g} steps a second, not {rate:g}. Use --rate {index.rate:g}.")
+        for episode in episodes:
+            _check_cameras(episode, index.calibrations[0] if index.calibrations else episodes[0].cameras)
+            start = sum(entry.steps for entry in index.episodes)
+            index = _with_episode(index, episode, source, options)
+            self._move_frames(index, episode.frames, start, len(episode.stamp))
+        self.index, self._pending = index, [*self._pending, *episodes]
+        if time.monotonic() - self._committed_at > COMMIT_SECONDS:
+            self.commit()
+        return [entry.name for entry in index.episodes[len(index.episodes) - len(episodes) :]]
+
+    def commit(self) -> None:
+        if self.index and self._pending:
+            if not is_dataset(self.path):
+                self._write_index(self.index.model_copy(update={"episodes": ()}))
+            self._write_arrays(self.index, self._pending)
+            self._write_index(self.index)
+        self._pending, self._committed_at = [], time.monotonic()
+
+    def set_excluded(self, names: Sequence[str], excluded: bool) -> None:
+        index = self._require(names)
+        entries = [e.model_copy(update={"excluded": excluded}) if e.name in names else e for e in index.episodes]
+        self._change(index.model_copy(update={"episodes": tuple(entries)}))
+
+    def set_cameras(self, cameras: Mapping[str, dict[str, Camera]]) -> None:
+        """Replaces the calibration of the episodes that `cameras` names."""
+        index, entries = self._require(list(cameras)), []
+        for entry in index.episodes:
+            index, number = _with_calibration(index, cameras.get(entry.name, index.calibrations[entry.calibration]))
+            entries.append(entry.model_copy(update={"calibration": number}))
+        self._change(index.model_copy(update={"episodes": tuple(entries)}))
+
+    def _require(self, names: Sequence[str]) -> Index:
+        index = self.index or Index.read(self.path)
+        known = [entry.name for entry in index.episodes]
+        for name in names:
+            if name not in known:
+                advice = unknown("episode", name, known).partition(" The choices")[0]
+                raise DatasetError(f"{advice} `shadow inspect {self.path}` lists them.")
+        return index
+
+    def _change(self, index: Index) -> None:
+        self.commit()
+        self._write_index(index)
+        self.index = index
+
+    def _move_frames(self, index: Index, frames: StagedFrames, start: int, steps: int) -> None:
+        for camera, depth in _frame_arrays(index):
+            folder = self.path / "data" / index.array_name(camera, depth=depth)
+            folder.mkdir(parents=True, exist_ok=True)
+            for step in range(steps):
+                chunk = f"{folder}/{chunk_name(start + step, depth=depth)}"
+                if depth and (camera, depth, step) not in frames.files:
+                    Path(chunk).unlink(missing_ok=True)  # left by an interrupted run
+                else:
+                    os.replace(frames.files[camera, depth, step], chunk)  # noqa: PTH105
+
+    def _write_arrays(self, index: Index, new: Sequence[NewEpisode]) -> None:
+        ends = np.cumsum([entry.steps for entry in index.episodes], dtype=np.int64)
+        steps = int(ends[-1]) if len(ends) else 0
+        for name in COLUMNS if new else ():
+            values = np.concatenate([getattr(episode, name) for episode in new])
+            array = self._array(f"data/{name}", (steps, *values.shape[1:]), _ROWS_PER_CHUNK, "<f8", np.nan)
+            array[steps - len(values) :] = values
+        for metadata in () if new else self.path.glob("data/*/.zarray"):
+            array = zarr.open_array(metadata.parent, mode="r+", zarr_format=2)
+            if array.shape[0] != steps:
+                array.resize((steps, *array.shape[1:]))
+        for camera, depth in _frame_arrays(index):
+            width, height = index.calibrations[0][camera].intrinsics.size
+            shape = (steps, height, width) if depth else (steps, height, width, 3)
+            self._array(f"data/{index.array_name(camera, depth=depth)}", shape, 1, "<u2" if depth else "|u1", 0)
+        self._array("meta/episode_ends", ends.shape, _ROWS_PER_CHUNK, "<i8", 0)[:] = ends
+
+    def _array(self, name: str, shape: tuple[int, ...], rows: int, dtype: str, fill: float) -> Any:
+        if (self.path / name / ".zarray").exists():
+            array = zarr.open_array(self.path / name, mode="r+", zarr_format=2)
+            if array.shape != shape:
+                array.resize(shape)
+            return array
+        layout: dict[str, Any] = {"shape": shape, "chunks": (rows, *shape[1:]), "dtype": dtype, "fill_value": fill}
+        return zarr.create_array(self.path, name=name, compressors=None, zarr_format=2, **layout)
+
+    def _write_index(self, index: Index) -> None:
+        write_text(self.path / INDEX, index.model_dump_json(indent=1, exclude_none=True))
+
+    def _clear_staging(self) -> None:
+        shutil.rmtree(self.path / _STAGING, ignore_errors=True)
+
+
+def _is_vacant(folder: Path) -> bool:
+    """Empty, or left by a writer that was killed before its first commit."""
+    return folder.is_dir() and ((folder / _STAGING).is_dir() or not any(folder.iterdir()))
+
+
+def _frame_arrays(index: Index) -> list[tuple[str, bool]]:
+    return [(camera, False) for camera in index.camera_names] + [(camera, True) for camera in index.depth]
+
+
+def _check_cameras(episode: NewEpisode, known: Mapping[str, Camera]) -> None:
+    def describe(cameras: Mapping[str, Camera]) -> str:
+        return ", ".join(f"{name} ({c.intrinsics.width}x{c.intrinsics.height})" for name, c in cameras.items())
+
+    if describe(episode.cameras) != describe(known):
+        raise DatasetError(
+            f"It has the cameras {describe(episode.cameras)}, but the dataset has {describe(known)}."
+            " Use another dataset."
+        )
+    for name in list(known)[1:]:
+        if name in (*COLUMNS, "image", "depth") or name.endswith("_depth"):
+            raise DatasetError(f"A dataset keeps the name '{name}' for another array. Rename that camera.")
+    for camera, _, shape in episode.frames.shapes:
+        if shape[1::-1] != known[camera].intrinsics.size:
+            raise DatasetError(f"A frame of {camera} is {shape[1]}x{shape[0]}, but the cameras are {describe(known)}.")
+
+
+def _with_calibration(index: Index, cameras: dict[str, Camera]) -> tuple[Index, int]:
+    if cameras not in index.calibrations:
+        index = index.model_copy(update={"calibrations": (*index.calibrations, cameras)})
+    return index, index.calibrations.index(cameras)
+
+
+def _with_episode(index: Index, episode: NewEpisode, source: str, options: str) -> Index:
+    index, calibration = _with_calibration(index, episode.cameras)
+    taken, name, repeat = {entry.name for entry in index.episodes}, episode.name, 1
+    while name in taken:
+        name = f"{episode.name}-{(repeat := repeat + 1)}"
+    digest = hashlib.sha256(b"".join(getattr(episode, column).tobytes() for column in COLUMNS)).hexdigest()[:16]
+    entry = Entry(
+        name=name,
+        steps=len(episode.stamp),
+        calibration=calibration,
+        source=source or uuid.uuid4().hex,
+        options=options,
+        digest=digest,
+        warnings=episode.warnings,
+    )
+    deep = {*index.depth, *(camera for camera, depth, _ in episode.frames.shapes if depth)}
+    return index.model_copy(update={"episodes": (*index.episodes, entry), "depth": tuple(sorted(deep))})
