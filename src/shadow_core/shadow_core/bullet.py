@@ -48,10 +48,10 @@ class Bullet:
         setattr(self, name, bound)
         return bound
 
-    def load(self, name: str, links: Sequence[Link]) -> tuple[int, dict[str, int]]:
-        """A body with a fixed base and no collision shapes, and its joints' indices by name."""
+    def load(self, name: str, links: Sequence[Link], tag: str = "visual") -> tuple[int, dict[str, int]]:
+        """A body with a fixed base, and its joints' indices by name."""
         with tempfile.NamedTemporaryFile("w", suffix=".urdf") as file:
-            file.write(urdf_text(name, links))
+            file.write(urdf_text(name, links, tag=tag))
             file.flush()
             body = self.loadURDF(file.name, useFixedBase=True, flags=self.URDF_USE_INERTIA_FROM_FILE)
         return body, {self.getJointInfo(body, i)[1].decode(): i for i in range(self.getNumJoints(body))}

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from shadow_core.cameras import Camera, Pixels
-from shadow_core.edit_settings import EditSettings
+from shadow_core.edit_settings import EditSettings, PlacedRobot
 from shadow_core.errors import MismatchError
 from shadow_core.framing import Framing
 from shadow_core.placement import Role, find_role
@@ -28,6 +28,7 @@ class Observation:
     images: dict[str, Pixels]  # edited, in the order of the settings' cameras
     tool: ToolTarget  # as measured, in the source robot's base frame
     ik_error: float = 0.0  # metres by which the worst virtual tool misses the real one
+    staging: Staging | None = None  # absent once it has crossed the wire
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,15 +44,21 @@ class Staging:
 class Stage:
     """Poses the virtual robots around the real one. A pose depends on the tool pose alone, never on the past."""
 
-    def __init__(self, settings: EditSettings, role: Role) -> None:
+    def __init__(self, robots: Sequence[PlacedRobot], role: Role) -> None:
         self.role, self.real = role, load_robot(role.robot)
-        self.robots = [self.real if i == role.index else load_robot(p.robot) for i, p in enumerate(settings.robots)]
+        self.robots = [self.real if i == role.index else load_robot(p.robot) for i, p in enumerate(robots)]
         base_from_source = role.source_from_base.inverse()
         self.real_from_bases = [
-            Pose() if i == role.index else base_from_source @ placed.source_from_base
-            for i, placed in enumerate(settings.robots)
+            Pose() if i == role.index else base_from_source @ placed.source_from_base for i, placed in enumerate(robots)
         ]
         self._bases_from_real = [pose.inverse() for pose in self.real_from_bases]
+
+    def prefix(self, index: int) -> str:
+        """What a robot's TF frames begin with: nothing for the real one, then `virtual/`, `virtual_2/` and so on."""
+        if index == self.role.index:
+            return ""
+        number = index + (index < self.role.index)
+        return "virtual/" if number == 1 else f"virtual_{number}/"
 
     def pose(self, state: RobotState) -> Staging:
         base_from_tool = self.real.tool_pose(state.joints)
@@ -66,13 +73,40 @@ class Stage:
         return Staging(tuple(states), base_from_tool, ik_error, reached)
 
 
+class IkWatch:
+    """Counts the frames of a sequence in which a virtual robot misses the tool, or jumps to another posture."""
+
+    def __init__(self) -> None:
+        self.frames = self.unreachable = self.jumps = 0
+        self._last: Staging | None = None
+
+    def see(self, staging: Staging) -> None:
+        self.frames += 1
+        self.unreachable += not staging.reached
+        if last := self._last:
+            metres, radians = last.base_from_tool.distance_to(staging.base_from_tool)
+            turned = max(np.abs(a.joints - b.joints).max() for a, b in zip(last.states, staging.states, strict=True))
+            # Away from a singularity, no joint of an arm of this size turns 10 radians for a metre of the tool.
+            self.jumps += bool(turned > 0.3 + 10 * metres + 2 * radians)
+        self._last = staging
+
+    @property
+    def warning(self) -> str | None:
+        if not (self.unreachable or self.jumps):
+            return None
+        return (
+            f"Of {self.frames} frames, a virtual robot could not reach the tool in {self.unreachable}"
+            f" and jumped to another posture in {self.jumps}."
+        )
+
+
 class Editor:
     """Edits the frames of one real robot, seen by its calibrated `cameras`."""
 
     def __init__(
         self, settings: EditSettings, role: Role, cameras: Mapping[str, Camera], renderer: str = "numba"
     ) -> None:
-        self.settings, self.stage = settings, Stage(settings, role)
+        self.settings, self.stage = settings, Stage(settings.robots, role)
         self.cameras = {name: cameras[name] for name in settings.cameras}
         self.framings = {
             name: Framing(c.intrinsics, settings.size, settings.margin) for name, c in self.cameras.items()
@@ -132,4 +166,4 @@ class Editor:
             posed = [(staging.states[i], camera_from_real @ self.stage.real_from_bases[i]) for i in self._painted]
             cv2.copyTo(self._paint, framing.cover(self._renderer.render(framing.mask_view, posed)), picture)
         tool = ToolTarget(self.stage.role.source_from_base @ staging.base_from_tool, state.width)
-        return Observation(pictures, tool, staging.ik_error)
+        return Observation(pictures, tool, staging.ik_error, staging)

@@ -125,8 +125,8 @@ def _visual(visual: Any, materials: dict[str, Any], folder: Path) -> Visual:
     return Visual(_origin(visual), "sphere", (geometry.sphere.radius,), rgba=rgba)
 
 
-def urdf_text(name: str, links: Sequence[Link], mesh_name: Callable[[Path], str] = str) -> str:
-    """A URDF with visuals and nominal inertias, and no collision shapes."""
+def urdf_text(name: str, links: Sequence[Link], mesh_name: Callable[[Path], str] = str, tag: str = "visual") -> str:
+    """A URDF with nominal inertias. `tag` makes the links' shapes `visual` or `collision`."""
     robot = ElementTree.Element("robot", name=name)
     for link in links:
         element = _add(robot, "link", name=link.name)
@@ -136,7 +136,7 @@ def urdf_text(name: str, links: Sequence[Link], mesh_name: Callable[[Path], str]
         if link.parent:
             _add_joint(robot, link)
         for index, visual in enumerate(link.visuals):
-            node = _add(element, "visual")
+            node = _add(element, tag)
             _add_origin(node, visual.link_from_shape)
             sizes: dict[str, dict[str, Any]] = {
                 "mesh": {"filename": visual.mesh and mesh_name(visual.mesh), "scale": visual.size},
@@ -146,6 +146,7 @@ def urdf_text(name: str, links: Sequence[Link], mesh_name: Callable[[Path], str]
             }
             _add(_add(node, "geometry"), visual.shape, **sizes[visual.shape])
             _add(_add(node, "material", name=f"{link.name}_{index}"), "color", rgba=visual.rgba)
+    ElementTree.indent(robot)  # PyBullet breaks on a long line
     return ElementTree.tostring(robot, encoding="unicode")
 
 

@@ -1,0 +1,90 @@
+"""`results.json`: a list of rows, each the trials of one policy on one robot."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from shadow_core.cameras import Camera
+from shadow_core.config import Config
+from shadow_core.errors import ConfigError
+from shadow_core.files import write_text
+
+Outcome = Literal["success", "failure", "timeout", "fault"]
+
+
+class Trial(Config):
+    outcome: Outcome
+    seed: int = 0
+    steps: int = 0
+    message: str = ""  # the cause of a fault, or a person's note
+    time: str | None = None  # ISO 8601
+    video: str | None = None  # paths are relative to results.json
+    bag: str | None = None
+    calibration: dict[str, Camera] | None = None
+
+
+class Result(Config):
+    format: Literal[1] = 1
+    simulator: str  # `real` on hardware
+    task: str
+    method: str
+    source: str
+    robot: str
+    successes: int = 0
+    episodes: int = 0
+    seed: int = 0  # of the first episode
+    camera_noise: tuple[float, float] = (0.0, 0.0)  # metres and degrees
+    variant: str = "default"
+    checkpoint_hash: str = ""
+    trials: tuple[Trial, ...] = ()
+
+    def with_trials(self, trials: Sequence[Trial]) -> "Result":
+        successes = self.successes + sum(trial.outcome == "success" for trial in trials)
+        return self.replace(trials=(*self.trials, *trials), successes=successes, episodes=self.episodes + len(trials))
+
+    def same_experiment(self, other: "Result") -> bool:
+        tallies = {"successes", "episodes", "trials"}
+        return self.model_dump(exclude=tallies) == other.model_dump(exclude=tallies)
+
+
+def read_results(path: Path) -> list[Result]:
+    """No rows where the file does not exist yet."""
+    try:
+        rows = json.loads(path.read_bytes()) if path.exists() else []
+    except ValueError as error:
+        raise ConfigError(f"{path} is not valid JSON: {error}.") from None
+    if not isinstance(rows, list):
+        raise ConfigError(f"{path} should hold a list of result rows.")
+    return [Result.parse(row, f"{path}, row {number}") for number, row in enumerate(rows, 1)]
+
+
+def add_results(path: Path, rows: Sequence[Result]) -> None:
+    with _updating(path) as stored:
+        stored += rows
+
+
+def add_trial(path: Path, row_key: Result, trial: Trial) -> Result:
+    """Adds a trial to the row that differs from `row_key` only in its tallies, or to a new one. Returns that row."""
+    with _updating(path) as stored:
+        index = next((i for i, row in enumerate(stored) if row.same_experiment(row_key)), len(stored))
+        if index == len(stored):
+            stored.append(row_key)
+        stored[index] = stored[index].with_trials([trial])
+        return stored[index]
+
+
+@contextmanager
+def _updating(path: Path) -> Iterator[list[Result]]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)  # the folder, since the file itself is replaced
+        rows = read_results(path)
+        yield rows
+        write_text(path, json.dumps([row.model_dump(mode="json", exclude_none=True) for row in rows], indent=1) + "\n")
+    finally:
+        os.close(folder)

@@ -1,0 +1,42 @@
+"""H.264 videos that browsers play."""
+
+from contextlib import ExitStack
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, Self
+
+import av
+import cv2
+
+from shadow_core.cameras import Pixels
+from shadow_core.files import atomic
+
+LEAST_HEIGHT = 240  # smaller frames are enlarged, since the codec keeps colour at half the resolution
+
+
+class VideoWriter:
+    """A context manager. The file appears, whole, when it is left without an error and has a frame."""
+
+    def __init__(self, path: Path, fps: float) -> None:
+        self._path, self._fps = path, Fraction(fps).limit_denominator(1000)
+        self._stack = ExitStack()
+        self._stream: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def add(self, rgb: Pixels) -> None:
+        if self._stream is None:
+            zoom = -(-LEAST_HEIGHT // rgb.shape[0])
+            partial = self._stack.enter_context(atomic(self._path))
+            self._file = self._stack.enter_context(av.open(str(partial), "w", options={"movflags": "faststart"}))
+            self._stream = self._file.add_stream("libx264", self._fps, {"preset": "veryfast", "crf": "20"})
+            self._stream.height, self._stream.width = ((side * zoom + 1) // 2 * 2 for side in rgb.shape[:2])
+            self._stream.pix_fmt = "yuv420p"
+        sized: Any = cv2.resize(rgb, (self._stream.width, self._stream.height), interpolation=cv2.INTER_NEAREST)
+        self._file.mux(self._stream.encode(av.VideoFrame.from_ndarray(sized, "rgb24")))
+
+    def __exit__(self, *exception: Any) -> None:
+        if self._stream is not None and exception[0] is None:
+            self._file.mux(self._stream.encode())
+        self._stack.__exit__(*exception)

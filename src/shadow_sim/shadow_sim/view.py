@@ -1,0 +1,52 @@
+"""What a camera sees of the world, drawn by PyBullet. It shares no code with the mask kernel, nor its meshes."""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from shadow_core.bullet import Bullet, DrawnRobot
+from shadow_core.cameras import Camera, Intrinsics, Pixels
+from shadow_sim.world import Snapshot, World
+
+FIDELITY = 0.975  # coarser than the masks' meshes: PyBullet's time goes with the triangles
+_TABLE = {"halfExtents": (0.6, 0.7, 0.01), "rgbaColor": (0.72, 0.62, 0.48, 1)}
+_distortion_maps = lru_cache(maxsize=4)(Intrinsics.distortion_maps)
+
+
+class View:
+    """One thread at a time may use it."""
+
+    def __init__(self, world: World, fidelity: float | None = FIDELITY) -> None:
+        self._world = world
+        self.bullet = bullet = Bullet()
+        bullet.createMultiBody(0, -1, bullet.createVisualShape(bullet.GEOM_BOX, **_TABLE), (0.3, 0, -0.01))
+        self.robot = DrawnRobot(bullet, world.robot, fidelity)
+        self._blocks = [
+            bullet.createMultiBody(
+                0, -1, bullet.createVisualShape(bullet.GEOM_BOX, halfExtents=[b.side / 2] * 3, rgbaColor=b.rgba)
+            )
+            for b in world.task.blocks
+        ]
+
+    def render(self, snapshot: Snapshot, camera: Camera) -> Pixels:
+        world, bullet = self._world, self.bullet
+        self.robot.pose(snapshot.robot, world.world_from_base)
+        for body, block in zip(self._blocks, snapshot.blocks, strict=True):
+            bullet.resetBasePositionAndOrientation(
+                body, block.world_from_block.translation, block.world_from_block.quat_xyzw
+            )
+        base_from_camera = (
+            world.robot.link_pose(snapshot.robot, camera.extrinsics.parent_frame) @ camera.extrinsics.pose
+        )
+        pinhole, maps = (
+            _distortion_maps(camera.intrinsics) if camera.intrinsics.distorted else (camera.intrinsics, None)
+        )
+        rgba, _, _ = bullet.picture(
+            pinhole,
+            world.world_from_base @ base_from_camera,
+            lightDirection=(2, 0.5, 3),
+            flags=bullet.ER_NO_SEGMENTATION_MASK,
+        )
+        rgb = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
+        return np.asarray(rgb if maps is None else cv2.remap(rgb, *maps, cv2.INTER_LINEAR))
