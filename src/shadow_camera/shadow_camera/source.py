@@ -7,6 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shadow_core.cameras import Intrinsics, Pixels
+from shadow_core.errors import ShadowError
+
+
+class CameraError(ShadowError):
+    """A camera is absent, or does not give what the rig asks of it."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,15 +1,50 @@
 """A rig's camera: where its frames come from, and its calibration."""
 
-from pydantic import Field
+from typing import Self
+
+from pydantic import Field, field_validator, model_validator
 
 from shadow_core.cameras import Extrinsics, Intrinsics, Side
-from shadow_core.config import Config
+from shadow_core.config import Config, FilePath
+from shadow_core.errors import unknown
+
+# The settings that only some drivers have. `external` is a camera node that the lab runs itself.
+_DRIVER_SETTINGS = {
+    "realsense": {"serial", "recording", "depth", "exposure", "white_balance"},
+    "uvc": {"device", "exposure", "white_balance"},
+    "external": set(),
+    "sim": {"depth"},
+}
 
 
 class RigCamera(Config):
-    driver: str  # `sim`, a real camera's driver, or `external` for a node that the lab runs itself
+    driver: str
     size: tuple[Side, Side] = (640, 480)
     fps: float = Field(30.0, gt=0, le=240)
+    serial: str | None = None  # needed where several RealSenses are plugged in
+    recording: FilePath | None = None  # a RealSense recording, played in a loop in place of a camera
+    device: str | None = None  # of a UVC camera, such as /dev/v4l/by-id/...
+    depth: bool = False  # also publish depth, aligned to the colour image
+    # Without these two, the camera settles on its own values as it starts, and is then locked to them.
+    exposure: float | None = Field(None, gt=0, le=1)  # seconds
+    white_balance: float | None = Field(None, ge=2000, le=10000)  # kelvin
     image_topic: str | None = None  # NAME/image_raw by default; camera_info is its sibling
     intrinsics: Intrinsics | None = None  # by default the driver's own, from camera_info
     extrinsics: Extrinsics | None = None  # absent until the camera is calibrated
+
+    @field_validator("serial", mode="before")
+    @classmethod
+    def _as_printed(cls, serial: object) -> object:
+        """YAML reads the twelve digits as a number, which loses a leading zero."""
+        return f"{serial:012d}" if isinstance(serial, int) else serial
+
+    @model_validator(mode="after")
+    def _fits_its_driver(self) -> Self:
+        if self.driver not in _DRIVER_SETTINGS:
+            raise ValueError(unknown("camera driver", self.driver, _DRIVER_SETTINGS))
+        for key in sorted(set().union(*_DRIVER_SETTINGS.values()) - _DRIVER_SETTINGS[self.driver]):
+            if getattr(self, key):
+                raise ValueError(f"the {self.driver} driver has no `{key}`. Remove that line")
+        if self.driver == "uvc" and not self.device:
+            raise ValueError("a uvc camera needs a `device`. Choose one from /dev/v4l/by-id/")
+        return self

@@ -1,0 +1,179 @@
+"""The session: the one place where a person starts, stops and judges demonstrations and trials.
+
+The bridge is started only for the length of an episode or a homing move, so the arm is still while a person resets
+the scene. Nothing here starts it but a call of `session/start` or `session/home`.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from shadow_core.errors import ShadowError
+from shadow_core.poses import ToolTarget
+from shadow_core.rig import Rig
+from shadow_core.robot import load_robot
+from shadow_interfaces.msg import BridgeStatus, Heartbeat, SessionStatus
+from shadow_node import qos
+from shadow_node.base import ShadowNode
+from shadow_node.calls import TriggerClient
+from shadow_node.tool_client import ToolClient
+from shadow_operator.episodes import Demonstrations, SessionParameters
+from shadow_operator.trials import Trials
+
+IDLE, STARTING, RUNNING, ENDED = SessionStatus.IDLE, SessionStatus.STARTING, SessionStatus.RUNNING, SessionStatus.ENDED
+CONSOLE_SILENCE = 0.5  # seconds
+STOP_SECONDS = 5.0
+
+
+class SessionNode(ShadowNode):
+    NAME = "session"
+    Parameters = SessionParameters
+
+    def setup(self) -> None:
+        rig = Rig.load(self.parameters.rig)
+        robot = load_robot(rig.robot)
+        self._start_pose = ToolTarget(rig.start or robot.tool_pose(robot.rest), robot.max_width)
+        self._tool = ToolClient(self)
+        self._start_bridge, self._stop_bridge = TriggerClient(self, "bridge/start"), TriggerClient(self, "bridge/stop")
+        self._turn = threading.Lock()  # held through each request but a stop, which never waits
+        self._cancel = threading.Event()
+        self._status_lock = threading.RLock()
+        self._status = SessionStatus()
+        self._starts = 0
+        self._bridge_started = False
+        self._consoles: dict[str, float] = {}  # when each was last heard
+        self._statuses = self.create_publisher(SessionStatus, "session/status", qos.LATCHED)
+        self._episodes: Demonstrations | Trials
+        if self.parameters.mode == "record":
+            self._episodes = Demonstrations(self, self._go_home)
+        else:
+            self._episodes = Trials(self, rig, lambda step: self._report(step=step), self._end)
+
+        for name, handler in {"start": self._start, "stop": self._stop, "home": self._home}.items():
+            self.offer(f"session/{name}", handler, slow=True)
+        for verdict in ("keep", "discard", "success", "failure"):
+            self.offer(f"session/{verdict}", partial(self._judge, verdict), slow=True)
+        self.create_subscription(BridgeStatus, "bridge/status", self._on_bridge, qos.LATCHED)
+        self.create_subscription(Heartbeat, "console/heartbeat", self._on_console, qos.RECENT)
+        self.every(0.05, self._watch_consoles)
+        self._report(message="Ready.")
+
+    def close(self) -> None:
+        self._episodes.close()
+
+    def _start(self) -> str:
+        with self._moving("Starting."):
+            message = self._episodes.begin()
+            self._report(state=RUNNING, message=message)
+            self._episodes.watch()
+        if self._cancel.is_set():  # a stop that came too late to fail the start
+            self._stop()
+        return message
+
+    def _home(self) -> str:
+        if self.parameters.dry_run:
+            raise ShadowError("A dry run never moves the arm. Start the graph without dry_run:=true.")
+        with self._moving("Homing."):
+            self._go_home()
+            self._halt_arm()
+            self._report(state=IDLE, message="At the start pose.")
+        return "At the start pose."
+
+    def _go_home(self) -> None:
+        self._tool.move(self._start_pose, home=True, cancel=self._cancel)
+
+    def _stop(self, fault: str = "") -> str:
+        self._cancel.set()
+        self._episodes.interrupt(fault)
+        with self._status_lock:
+            if self._status.state == RUNNING:
+                self._report(state=ENDED, message=fault or "Stopped.")
+        self._halt_arm()
+        return "Stopped."
+
+    def _end(self, message: str) -> None:
+        """For an episode that ends by itself. It returns at once, so a callback may call it."""
+
+        def end(start: int) -> None:
+            with self._turn:
+                if self._status.state == RUNNING and self._starts == start:
+                    self._or_log(self._halt_arm)
+                    self._report(state=ENDED, message=message)
+
+        self.spawn(partial(end, self._starts))
+
+    def _judge(self, verdict: str) -> str:
+        if verdict not in self._episodes.VERDICTS:
+            raise ShadowError(f"In {self.parameters.mode} mode, answer with {', '.join(self._episodes.VERDICTS)}.")
+        with self._turn:
+            if self._status.state == IDLE:
+                raise ShadowError(f"There is no episode to call {verdict}. Start one first.")
+            if self._status.state == RUNNING:
+                self._or_log(self._stop)  # a bridge that has died must not cost the episode
+            try:
+                message = self._episodes.finish(verdict)
+            except ShadowError as error:
+                self._report(state=ENDED if self._episodes.pending else IDLE, message=str(error))
+                raise
+            episodes = self._status.episodes + (verdict != "discard")
+            successes = self._status.successes + (verdict == "success")
+            self._report(state=IDLE, episodes=episodes, successes=successes, message=message)
+        return message
+
+    @contextmanager
+    def _moving(self, message: str) -> Iterator[None]:
+        """Starts the bridge. A request that comes meanwhile is refused, not queued: it would move the arm later."""
+        with self._status_lock:
+            if self._status.state != IDLE:
+                verdicts = ", ".join(self._episodes.VERDICTS)
+                busy = self._status.state == STARTING
+                raise ShadowError("The arm is on its way." if busy else f"First end this episode: {verdicts}.")
+            self._cancel.clear()
+            self._starts += 1
+            self._report(state=STARTING, step=0, message=message)
+        with self._turn:
+            try:
+                if not self.parameters.dry_run:
+                    self._start_bridge()
+                if self._cancel.is_set():
+                    raise ShadowError("Stopped before the start.")
+                yield
+            except ShadowError as error:
+                self._or_log(self._halt_arm)
+                self._report(state=IDLE, message=str(error))
+                raise
+
+    def _halt_arm(self) -> None:
+        self._bridge_started = False
+        self._stop_bridge(STOP_SECONDS)
+
+    def _on_bridge(self, status: BridgeStatus) -> None:
+        """Ends the episode when something other than the session stops the bridge."""
+        was_started, self._bridge_started = self._bridge_started, status.state == BridgeStatus.STARTED
+        if was_started and not self._bridge_started and self._status.state == RUNNING:
+            self._episodes.interrupt(status.cause)
+            self._end(status.cause)
+
+    def _on_console(self, beat: Heartbeat) -> None:
+        self._consoles[beat.client] = time.monotonic()
+
+    def _watch_consoles(self) -> None:
+        for console, heard in list(self._consoles.items()):
+            if time.monotonic() - heard > CONSOLE_SILENCE:
+                del self._consoles[console]
+                if self._status.state in (STARTING, RUNNING):
+                    self.spawn(partial(self._or_log, partial(self._stop, "The console was lost.")))
+
+    def _or_log(self, step: Callable[[], object]) -> None:
+        try:
+            step()
+        except ShadowError as error:
+            self.get_logger().error(str(error))
+
+    def _report(self, **changes: int | str) -> None:
+        with self._status_lock:
+            for field, value in changes.items():
+                setattr(self._status, field, value)
+            self._statuses.publish(self._status)
