@@ -17,6 +17,13 @@ _DRIVER_SETTINGS = {
 }
 
 
+class TfFrames(Config):
+    """Where a running TF tree has a camera's extrinsics."""
+
+    parent_frame: str
+    child_frame: str
+
+
 class RigCamera(Config):
     driver: str
     size: tuple[Side, Side] = (640, 480)
@@ -31,6 +38,7 @@ class RigCamera(Config):
     image_topic: str | None = None  # NAME/image_raw by default; camera_info is its sibling
     intrinsics: Intrinsics | None = None  # by default the driver's own, from camera_info
     extrinsics: Extrinsics | None = None  # absent until the camera is calibrated
+    tf: TfFrames | None = None  # in place of `extrinsics`: looked up once, as the graph starts
 
     @field_validator("serial", mode="before")
     @classmethod
