@@ -4,9 +4,14 @@ Commands return at once. One thread gives them all and polls `state`, so a stop 
 """
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
+from shadow_core.errors import ShadowError
 from shadow_core.poses import Floats, Pose
+
+
+class DeviceError(ShadowError):
+    """A device cannot be reached or has failed. It latches the bridge until a person resets it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +61,15 @@ class Arm(Protocol):
     def reset_fault(self) -> None: ...
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Guidable(Protocol):
+    """An arm that software can make compliant."""
+
+    def guide(self) -> None:
+        """Lets a person push the arm about, until `stop`."""
+        ...
 
 
 class Gripper(Protocol):

@@ -14,6 +14,7 @@ class ArmDevice(Config):
 class GripperDevice(Config):
     driver: str
     force: float = Field(20.0, gt=0, le=250)  # newtons
+    deadband: float = Field(0.004, ge=0, le=0.05)  # metres by which a width must change to be sent again
 
 
 class Payload(Config):

@@ -1,0 +1,292 @@
+"""Runs an arm and a gripper through the guard, and latches whatever stops them. No ROS; one thread."""
+
+import enum
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from shadow_bridge.drivers import ArmState, DeviceError, Devices, GripperState, Guidable
+from shadow_bridge.guard import Guard, LimitError
+from shadow_core.errors import ShadowError
+from shadow_core.poses import Pose, ToolTarget
+from shadow_core.rig import Rig
+from shadow_core.robot import load_robot
+
+TICK = 0.01  # seconds between looks at the devices
+LOCKSTEP_TICK = 0.02
+ARRIVED = (0.002, 0.02)  # metres and radians from a goal
+AT_HOME = 1e-3  # radians
+STALL_SECONDS = 3.0  # without progress
+GRIPPER_SECONDS = 15.0  # the slowest stroke, that of activation
+OVERSHOOT = 0.01  # metres by which the measured tool may stray from the workspace
+BACK_OFF_FORCE = 5.0  # newtons
+
+
+class Mode(enum.IntEnum):
+    """Numbered as in BridgeStatus."""
+
+    IDLE = 0
+    STARTED = 1
+    FAULT = 2
+
+
+class Stopped(ShadowError):
+    """A move ended early, or could not begin."""
+
+
+@dataclass(frozen=True)
+class Measured:
+    arm: ArmState
+    gripper: GripperState
+
+
+class Supervisor:
+    """What a controller tells its owner, and how the owner stops it."""
+
+    def measured(self, state: Measured) -> None: ...
+
+    def accepted(self, target: ToolTarget, stamp: int) -> None:
+        """A goal or a sample has passed the guard. Homing is not reported."""
+
+    def changed(self, mode: Mode, cause: str) -> None: ...
+
+    def check(self, state: Measured) -> None:
+        """Called before and during all motion. Raises a ShadowError to stop it."""
+
+
+class Controller:
+    """Whatever stops the arm leaves it waiting for `start`, and a device's fault for `reset` before that."""
+
+    def __init__(self, rig: Rig, devices: Devices, supervisor: Supervisor | None = None) -> None:
+        self._rig, self._limits, self.robot = rig, rig.limits, load_robot(rig.robot)
+        self._arm, self._gripper, self._clock = devices.arm, devices.gripper, devices.clock
+        self._supervisor = supervisor or Supervisor()
+        self._period = LOCKSTEP_TICK if rig.simulated else TICK
+        self.guard = Guard(self.robot, rig.limits)
+        self.mode, self.cause = Mode.IDLE, ""
+        self.streaming = self._guiding = False
+        self._width: float | None = None  # last sent to the gripper
+        self._force_limit, self._stray_limit = rig.limits.max_force, math.inf
+        self.state = Measured(self._arm.state(), self._gripper.state())
+
+    def start(self) -> None:
+        """A person's leave to move. It activates the gripper, which may run a full stroke."""
+        self.poll()
+        if self.mode is Mode.FAULT:
+            raise Stopped(f"{self.cause} Clear the cause, then call bridge/reset.")
+        with self._stopping_on_error():
+            # An arm that was stopped while pressing on something must be able to back off.
+            self._force_limit = max(self._limits.max_force, self.state.arm.force + BACK_OFF_FORCE)
+            self._width, self._stray_limit = None, math.inf
+            self._look()
+            self._gripper.activate()
+            self._await_gripper()
+            self._enter(Mode.STARTED, "")
+
+    def stop(self, cause: str = "Stopped on request.") -> None:
+        self._halt(Mode.IDLE, cause)
+
+    def reset(self) -> None:
+        """Clears a fault. Nothing moves until `start`."""
+        self.stop()
+        if self.mode is Mode.FAULT:
+            self._arm.reset_fault()
+            self._measure()
+            self._enter(Mode.IDLE, "")
+
+    def move(self, target: ToolTarget, *, home: bool = False) -> int:
+        """The arm, then the gripper. Returns the stamp at which both had ended."""
+        with self._command():
+            target = self.guard.goal(target)
+            self._come_to_rest()
+            if home:
+                self._home(target)
+            else:
+                self._line(target)
+            self._require_arrival(target.base_from_tool)
+            if self._grip(target.width):
+                self._await_gripper()
+            return self.state.arm.stamp
+
+    def servo(self, target: ToolTarget, seconds: float = 0.0) -> int:
+        """Heads for a target with the arm and the gripper at once, and lets `seconds` pass. Returns the stamp then.
+
+        The arm goes on afterwards, so on a real one keep calling this or `poll`. A guided arm takes only the width.
+        """
+        with self._command():
+            arm = self.state.arm
+            if self._guiding:
+                target = ToolTarget(arm.base_from_tool, self.guard.width(target.width))
+            else:
+                target = self.guard.goal(target)
+                line = self.guard.line(arm.joints, arm.base_from_tool, self._widths(target), target.base_from_tool)
+                self._confine()
+                self._supervisor.accepted(target, self._clock.now())
+                self._arm.servo(target.base_from_tool, line.speed, line.turn_speed)
+                self.streaming = True
+            self._grip(target.width)
+        return self.wait(seconds)
+
+    def brake(self) -> None:
+        """Ends a stream where the arm is. Unlike a stop, it needs no `start` afterwards."""
+        if self.streaming:
+            with self._stopping_on_error():
+                self._arm.stop()
+                self.streaming = False
+
+    def guide(self) -> None:
+        """Lets a person move the arm by hand, until the next move or stop."""
+        if not isinstance(self._arm, Guidable):
+            raise Stopped(f"The {self._rig.arm.driver} driver has no hand guiding. Use the arm's own guiding button.")
+        with self._command():
+            self._come_to_rest()
+            self._arm.guide()
+            self._guiding = True
+
+    def wait(self, seconds: float) -> int:
+        """Lets time pass under watch. Returns the stamp then."""
+        with self._stopping_on_error():
+            end = self._clock.now() + round(seconds * 1e9)
+            while (left := end - self._clock.now()) > 0:
+                # A simulated camera takes a frame after each tick of a stream, and only the last is wanted.
+                self._tick(left / 1e9 if self._rig.simulated else min(TICK, left / 1e9))
+        return self.state.arm.stamp
+
+    def poll(self) -> None:
+        """Looks at the devices once. A problem stops the arm and shows in `mode` and `cause`."""
+        with suppress(ShadowError), self._stopping_on_error():
+            if self.mode is Mode.STARTED:
+                self._look()
+            else:
+                self._measure()
+
+    def _line(self, target: ToolTarget) -> None:
+        arm, goal = self.state.arm, target.base_from_tool
+        line = self.guard.line(arm.joints, arm.base_from_tool, self._widths(target), goal)
+        self._confine()
+        self._supervisor.accepted(target, self._clock.now())
+        self._arm.move_tool(goal, line.speed, line.turn_speed)
+        self._await_arm(lambda arm: sum(arm.base_from_tool.distance_to(goal)))
+
+    def _home(self, target: ToolTarget) -> None:
+        homing = self.guard.homing(self.state.arm.joints, self._widths(target), target.base_from_tool)
+
+        def remaining(arm: ArmState) -> float:
+            return float(np.abs(arm.joints - homing.joints).max())
+
+        if remaining(self.state.arm) > AT_HOME:
+            self._confine()
+            self._arm.move_joints(homing.joints, homing.speed)
+            self._await_arm(remaining)
+        self._width = self.state.gripper.width
+
+    def _widths(self, target: ToolTarget) -> tuple[float, float]:
+        return self.state.gripper.width, target.width
+
+    def _grip(self, width: float) -> bool:
+        """Whether a command was needed. A policy's widths jitter, and each command would loosen a grasp."""
+        if self._width is not None and abs(width - self._width) <= self._rig.gripper.deadband:
+            return False
+        self._gripper.move(width, self._rig.gripper.force)
+        self._width = width
+        return True
+
+    def _confine(self) -> None:
+        self._stray_limit = self._limits.workspace.excess(self.state.arm.base_from_tool.translation) + OVERSHOOT
+
+    def _come_to_rest(self) -> None:
+        if self.streaming or self._guiding:
+            self._arm.stop()
+            self.streaming = self._guiding = False
+            self._look()
+        if self.state.arm.moving:
+            self._await_arm(lambda _: 0.0)
+
+    def _await_arm(self, remaining: Callable[[ArmState], float]) -> None:
+        """Watches progress and not a deadline, since a pendant's speed slider may slow a move at will."""
+        best, since = math.inf, self._clock.now()
+        while (arm := self._tick().arm).moving:
+            if (left := remaining(arm)) < best - 1e-4:
+                best, since = left, self._clock.now()
+            elif self._clock.now() - since > STALL_SECONDS * 1e9:
+                raise Stopped(f"The arm made no progress for {STALL_SECONDS:g} s, at {arm.base_from_tool}.")
+
+    def _await_gripper(self) -> None:
+        since = self._clock.now()
+        self._look()
+        while self.state.gripper.moving:
+            if self._clock.now() - since > GRIPPER_SECONDS * 1e9:
+                raise DeviceError(f"The gripper neither arrived nor met anything within {GRIPPER_SECONDS:g} s.")
+            self._tick()
+
+    def _require_arrival(self, goal: Pose) -> None:
+        metres, radians = self.state.arm.base_from_tool.distance_to(goal)
+        if metres > ARRIVED[0] or radians > ARRIVED[1]:
+            raise Stopped(
+                f"The arm ended {metres * 1000:.1f} mm and {math.degrees(radians):.1f} degrees from its goal at {goal}."
+            )
+
+    def _tick(self, seconds: float | None = None) -> Measured:
+        self._clock.sleep(seconds or self._period)
+        self._look()
+        return self.state
+
+    def _measure(self) -> None:
+        self.state = state = Measured(self._arm.state(), self._gripper.state())
+        if not np.isfinite(state.arm.joints.sum() + state.arm.force + state.gripper.width):
+            raise DeviceError(f"The state is not finite: joints {state.arm.joints}, width {state.gripper.width}.")
+        self._supervisor.measured(state)
+        if fault := state.arm.fault or state.gripper.fault:
+            raise DeviceError(fault)
+
+    def _look(self) -> None:
+        now = self._clock.now()  # first, so that a pause of this thread does not count against the arm
+        self._measure()
+        arm, limits = self.state.arm, self._limits
+        if (age := (now - arm.stamp) / 1e9) > limits.max_state_age:
+            raise DeviceError(f"The arm's state is {age:.2f} s old; limits.max_state_age is {limits.max_state_age:g}.")
+        if arm.force > self._force_limit and not self._guiding:
+            raise DeviceError(f"The contact force is {arm.force:.0f} N; limits.max_force is {limits.max_force:g} N.")
+        self._force_limit = max(limits.max_force, min(self._force_limit, arm.force + BACK_OFF_FORCE))
+        if not arm.moving:
+            self._stray_limit = math.inf
+            self.streaming = self.streaming and self.state.gripper.moving
+        elif limits.workspace.excess(arm.base_from_tool.translation) > self._stray_limit:
+            raise LimitError(f"The tool strayed to {arm.base_from_tool}, outside limits.workspace, {limits.workspace}.")
+        self._supervisor.check(self.state)
+
+    @contextmanager
+    def _command(self) -> Iterator[None]:
+        if self.mode is not Mode.STARTED:
+            remedy = "bridge/reset, then bridge/start" if self.mode is Mode.FAULT else "bridge/start"
+            raise Stopped(f"{self.cause} The bridge moves nothing until a person calls {remedy}.".strip())
+        with self._stopping_on_error():
+            self._look()
+            yield
+
+    @contextmanager
+    def _stopping_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self._halt(Mode.FAULT if isinstance(error, DeviceError) else Mode.IDLE, str(error) or type(error).__name__)
+            raise
+
+    def _halt(self, mode: Mode, cause: str) -> None:
+        if self.mode is Mode.FAULT:  # already stopped, and the first cause is the one to keep
+            return
+        self.streaming = self._guiding = False
+        self._stray_limit = math.inf
+        for device in (self._arm, self._gripper):
+            try:
+                device.stop()
+            except DeviceError as error:
+                mode, cause = Mode.FAULT, cause if mode is Mode.FAULT else f"{cause} {error}"
+        self._enter(mode, cause)
+
+    def _enter(self, mode: Mode, cause: str) -> None:
+        self.mode, self.cause = mode, cause
+        self._supervisor.changed(mode, cause)

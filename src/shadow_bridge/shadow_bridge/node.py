@@ -1,0 +1,278 @@
+"""The bridge: the one way from ROS to an arm and its gripper."""
+
+import concurrent.futures
+import math
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any
+
+from pydantic import Field
+from rclpy.action import ActionServer, CancelResponse
+from rclpy.action.server import ServerGoalHandle
+from rclpy.task import Future
+from sensor_msgs.msg import CameraInfo, JointState
+
+from shadow_bridge.connect import open_devices
+from shadow_bridge.controller import LOCKSTEP_TICK, TICK, Controller, Measured, Mode, Stopped, Supervisor
+from shadow_bridge.guard import LimitError
+from shadow_bridge.watchdog import Watchdog
+from shadow_bridge.worker import Worker
+from shadow_core.errors import ConfigError, ShadowError
+from shadow_core.poses import ToolTarget
+from shadow_core.rig import Rig
+from shadow_core.robot import RobotState, load_robot
+from shadow_interfaces.action import MoveTool
+from shadow_interfaces.msg import BridgeStatus, Heartbeat, ToolCommand
+from shadow_node import qos
+from shadow_node.base import ManagedNode
+from shadow_node.messages import (
+    make_header,
+    msg_from_pose,
+    msg_from_stamp,
+    msg_from_state,
+    pose_from_msg,
+    stamp_from_msg,
+)
+from shadow_node.parameters import RigParameters
+
+LOCKSTEP_SILENCE = 10.0  # seconds; a simulated arm waits for a slow client, and hurts nobody
+LOCKSTEP_REPEAT = 0.1  # seconds between the joint states of a simulated arm, the end of each move aside
+FEEDBACK_SECONDS = 0.1
+SETTLE_SECONDS = 5.0  # that a start call waits for the cameras' first frames
+LONGEST_SAMPLE = 1.0  # seconds for which one streamed sample may hold
+
+
+def target_from_msg(msg: ToolCommand | MoveTool.Goal) -> ToolTarget:
+    quat = msg.pose.orientation
+    length = math.hypot(quat.x, quat.y, quat.z, quat.w)
+    if not abs(length - 1) < 0.02:
+        problem = "is not a unit quaternion" if math.isfinite(length) else "is not finite"
+        raise LimitError(f"The goal's orientation {problem}: its length is {length:.3g}.")
+    return ToolTarget(pose_from_msg(msg.pose), msg.width)
+
+
+class BridgeNode(ManagedNode, Supervisor):
+    NAME = "bridge"
+
+    class Parameters(RigParameters):
+        robot_ip: str = Field("", description="Address of the arm's controller, in place of the rig's arm.address")
+        autostart: bool = Field(False, description="Accept motion without a start call; simulated rigs only")
+
+    def setup(self) -> None:
+        rig = Rig.load(self.parameters.rig)
+        if self.parameters.autostart and not rig.simulated:
+            raise ConfigError("autostart works only with simulated drivers. Start a real arm from the console.")
+        if self.parameters.robot_ip:
+            rig = rig.replace(arm=rig.arm.replace(address=self.parameters.robot_ip))
+        self._rig, self._robot, self._lockstep = rig, load_robot(rig.robot), rig.simulated
+        # In lockstep a camera gives no frame during a move, and the client's wait for one stops the world.
+        cameras = {} if self._lockstep else {name: rig.info_topic(name) for name in rig.cameras}
+        limits = rig.limits.replace(max_silence=LOCKSTEP_SILENCE) if self._lockstep else rig.limits
+        self._watchdog = Watchdog(limits, cameras)
+        self._worker = Worker()
+        self._worker.close()
+        self._goal: ServerGoalHandle | None = None  # the one that is waiting or running
+        self._sample: ToolCommand | None = None  # the newest
+        self._command = ToolCommand()  # as it will be published once the guard has passed it
+        self._paced = False  # whether a simulated stream follows the wall clock
+        self._joints_due = self._feedback_due = self._stream_expires = 0.0
+
+        self._joints = self.create_publisher(JointState, "joint_states", qos.STREAM)
+        self._commands = self.create_publisher(ToolCommand, "bridge/command", qos.STREAM)
+        self._status = self.create_publisher(BridgeStatus, "bridge/status", qos.LATCHED)
+        self.create_subscription(Heartbeat, "bridge/heartbeat", lambda msg: self._watchdog.beat(msg.client), qos.RECENT)
+        self.create_subscription(ToolCommand, "bridge/servo", self._on_sample, qos.RECENT)
+        for name, topic in cameras.items():
+            self.create_subscription(CameraInfo, topic, partial(self._on_frame, name), qos.LATEST)
+        self.offer("bridge/start", self._start, slow=True)
+        self.offer("bridge/stop", lambda: self._interrupt("Stopped on request.").result(), slow=True)
+        self.offer("bridge/reset", self._reset, slow=True)
+        self.offer("bridge/guide", lambda: self._call(lambda: self._controller.guide()), slow=True)
+        # Each result that the server keeps slows every later goal.
+        keep = 1 if self._lockstep else 5
+        self._server = ActionServer(
+            self, MoveTool, "bridge/move_tool", self._execute, cancel_callback=self._on_cancel, result_timeout=keep
+        )
+
+    def open(self) -> None:
+        with ExitStack() as opened:
+            devices = open_devices(self._rig, self.process)
+            opened.callback(devices.gripper.close)
+            opened.callback(devices.arm.close)
+            self._controller = Controller(self._rig, devices, self)
+            self._opened_devices = opened.pop_all()
+        self.changed(Mode.IDLE, "")
+
+    def resume(self) -> None:
+        if self.parameters.autostart:
+            self._controller.start()
+        self._worker = Worker()
+        self._thread = self.spawn(self._serve)
+
+    def pause(self) -> None:
+        self._interrupt("The bridge is shutting down.")
+        self._thread.join()
+
+    def release(self) -> None:
+        self._opened_devices.close()
+
+    # The controller calls these four from the worker.
+
+    def measured(self, state: Measured) -> None:
+        now = time.monotonic()
+        if now >= self._joints_due:
+            self._publish_joints()
+        if (goal := self._goal) and now >= self._feedback_due:
+            self._feedback_due = now + FEEDBACK_SECONDS
+            pose, to = state.arm.base_from_tool, goal.request.pose.position
+            distance = math.dist(pose.translation, (to.x, to.y, to.z))
+            goal.publish_feedback(MoveTool.Feedback(pose=msg_from_pose(pose), distance=distance))
+
+    def accepted(self, target: ToolTarget, stamp: int) -> None:
+        self._command.header, self._command.width = make_header(stamp, self._robot.base_frame), target.width
+        self._commands.publish(self._command)
+        self.diagnostics.tick("command")
+
+    def changed(self, mode: Mode, cause: str) -> None:
+        header = make_header(self._controller.state.arm.stamp, self._robot.base_frame)
+        self._status.publish(BridgeStatus(header=header, state=int(mode), cause=cause))
+        self.diagnostics.show("state", mode.name)
+        self.diagnostics.show("last stop", cause)
+        self.diagnostics.problem("fault", cause if mode is Mode.FAULT else None, error=True)
+
+    def check(self, state: Measured) -> None:
+        self._worker.check()
+        if self.process.ending.is_set():
+            raise Stopped(f"The bridge is shutting down. {self.process.cause or ''}".strip())
+        self._watchdog.check(state.arm.stamp)
+
+    def _serve(self) -> None:
+        controller = self._controller
+        try:
+            while self.active:
+                paced = self._lockstep and self._paced and controller.streaming
+                job = self._worker.run_one(LOCKSTEP_TICK if paced else LOCKSTEP_REPEAT if self._lockstep else TICK)
+                if job and (error := job.exception()) and not isinstance(error, ShadowError):
+                    raise error
+                with suppress(ShadowError):  # it shows in the status
+                    if time.monotonic() > self._stream_expires:
+                        controller.brake()
+                    if paced and not job:
+                        controller.wait(LOCKSTEP_TICK)
+                    elif not (job and self._lockstep):
+                        controller.poll()
+        finally:
+            if controller.mode is Mode.STARTED:
+                controller.stop("The bridge is shutting down.")
+            self._worker.close()
+
+    def _publish_joints(self) -> None:
+        arm, gripper = self._controller.state.arm, self._controller.state.gripper
+        self._joints_due = time.monotonic() + (LOCKSTEP_REPEAT if self._lockstep and not self._paced else 0.0)
+        self._joints.publish(msg_from_state(self._robot, RobotState(arm.joints, gripper.width), arm.stamp))
+        self.diagnostics.peak("force (N)", arm.force)
+
+    def _call(self, work: Callable[[], Any]) -> Any:
+        return self._worker.submit(work).result()
+
+    def _interrupt(self, cause: str) -> concurrent.futures.Future[None]:
+        def stop(cause: str) -> None:
+            if self._controller.mode is Mode.STARTED:
+                self._controller.stop(cause)
+
+        return self._worker.interrupt(cause, stop)
+
+    def _start(self) -> None:
+        self.process.wait(self.process.ready.wait)
+        self.process.wait(self._watchdog.cameras_seen.wait, SETTLE_SECONDS)
+
+        def start() -> None:
+            self._watchdog.forget_silent()
+            self._controller.start()
+
+        self._call(start)
+
+    def _reset(self) -> None:
+        self._interrupt("Reset on request.")
+        self._call(lambda: self._controller.reset())
+
+    def _on_frame(self, camera: str, msg: CameraInfo) -> None:
+        self._watchdog.frame(camera, stamp_from_msg(msg.header.stamp))
+
+    def _on_cancel(self, goal: ServerGoalHandle) -> CancelResponse:
+        if goal is self._goal:
+            self._interrupt("The move was cancelled.")
+        return CancelResponse.ACCEPT
+
+    def _on_sample(self, msg: ToolCommand) -> None:
+        if msg.blocking:  # a stream's end travels with its samples, so that none can overtake it
+            self._sample = None
+            self._worker.submit(lambda: self._controller.brake())
+        elif self._goal:
+            self._intrude(msg)
+        else:
+            self._sample = msg
+            self._worker.submit(partial(self._servo, msg))
+
+    def _intrude(self, msg: ToolCommand | MoveTool.Goal) -> str:
+        """Two commands at once mean that something is wrong, so neither is carried out."""
+        cause = f"A command from {msg.client or 'an unnamed client'} came in the middle of a move."
+        try:
+            self._controller.guard.goal(target_from_msg(msg))
+        except LimitError as error:
+            cause = str(error)
+        self._interrupt(cause)
+        return cause
+
+    def _admit(self, msg: ToolCommand | MoveTool.Goal, *, blocking: bool) -> ToolTarget:
+        self._watchdog.watch(msg.client)
+        self._command = ToolCommand(pose=msg.pose, blocking=blocking, client=msg.client)
+        try:
+            if not blocking and msg.header.frame_id not in ("", self._robot.base_frame):
+                raise LimitError(f"The sample is in the frame {msg.header.frame_id}, not {self._robot.base_frame}.")
+            return target_from_msg(msg)
+        except LimitError as error:
+            self._controller.stop(str(error))
+            raise
+
+    def _servo(self, msg: ToolCommand) -> None:
+        until = stamp_from_msg(msg.header.stamp)
+        stepped = self._lockstep and until > 0
+        if self._controller.mode is not Mode.STARTED or (msg is not self._sample and not stepped):
+            return
+        seconds = min(max((until - self._controller.state.arm.stamp) / 1e9, 0.0), LONGEST_SAMPLE)
+        self._paced = not stepped
+        self._stream_expires = math.inf if stepped else time.monotonic() + seconds + self._rig.limits.max_silence
+        self._controller.servo(self._admit(msg, blocking=False), seconds if stepped else 0.0)
+        if stepped:
+            self._publish_joints()
+
+    def _move(self, goal: MoveTool.Goal) -> MoveTool.Result:
+        self._paced, self._feedback_due = False, time.monotonic() + FEEDBACK_SECONDS
+        result = MoveTool.Result(success=True)
+        try:
+            self._controller.move(self._admit(goal, blocking=True), home=goal.home)
+        except ShadowError as error:
+            result.success, result.message = False, str(error)
+        self._publish_joints()
+        arm, gripper = self._controller.state.arm, self._controller.state.gripper
+        result.stamp, result.pose = msg_from_stamp(arm.stamp), msg_from_pose(arm.base_from_tool)
+        result.width = float(gripper.width)
+        return result
+
+    async def _execute(self, goal: ServerGoalHandle) -> MoveTool.Result:
+        if self._goal:
+            result = MoveTool.Result(message=self._intrude(goal.request))
+        elif goal.is_cancel_requested:
+            result = MoveTool.Result(message="The move was cancelled.")
+        else:
+            self._goal, executor = goal, self.executor
+            job, done = self._worker.submit(partial(self._move, goal.request)), Future(executor=executor)
+            job.add_done_callback(lambda _: (done.set_result(None), executor.wake()))
+            await done
+            self._goal = None
+            result = MoveTool.Result(message=str(job.exception())) if job.exception() else job.result()
+        (goal.succeed if result.success else goal.canceled if goal.is_cancel_requested else goal.abort)()
+        return result
