@@ -1,6 +1,6 @@
 """A rig's camera: where its frames come from, and its calibration."""
 
-from typing import Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -32,9 +32,9 @@ class RigCamera(Config):
     recording: FilePath | None = None  # a RealSense recording, played in a loop in place of a camera
     device: str | None = None  # of a UVC camera, such as /dev/v4l/by-id/...
     depth: bool = False  # also publish depth, aligned to the colour image
-    # Without these two, the camera settles on its own values as it starts, and is then locked to them.
-    exposure: float | None = Field(None, gt=0, le=1)  # seconds
-    white_balance: float | None = Field(None, ge=2000, le=10000)  # kelvin
+    # Fixed by default: on `auto`, an arm's own colour changes the brightness of the whole picture, mask or no mask.
+    exposure: Annotated[float, Field(ge=0.0001, le=1)] | Literal["auto"] = 0.015  # seconds
+    white_balance: Annotated[float, Field(ge=2000, le=10000)] | Literal["auto"] = 4600.0  # kelvin
     image_topic: str | None = None  # NAME/image_raw by default; camera_info is its sibling
     intrinsics: Intrinsics | None = None  # by default the driver's own, from camera_info
     extrinsics: Extrinsics | None = None  # absent until the camera is calibrated
@@ -51,7 +51,7 @@ class RigCamera(Config):
         if self.driver not in _DRIVER_SETTINGS:
             raise ValueError(unknown("camera driver", self.driver, _DRIVER_SETTINGS))
         for key in sorted(set().union(*_DRIVER_SETTINGS.values()) - _DRIVER_SETTINGS[self.driver]):
-            if getattr(self, key):
+            if getattr(self, key) != type(self).model_fields[key].default:
                 raise ValueError(f"the {self.driver} driver has no `{key}`. Remove that line")
         if self.driver == "uvc" and not self.device:
             raise ValueError("a uvc camera needs a `device`. Choose one from /dev/v4l/by-id/")
