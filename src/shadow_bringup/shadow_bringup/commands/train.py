@@ -1,0 +1,79 @@
+"""`shadow train`"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+
+class Precision(StrEnum):
+    auto = "auto"
+    fp32 = "fp32"
+    bf16 = "bf16"
+
+
+def train(
+    dataset: Annotated[Path, Argument(help="What `shadow convert` made.")],
+    out: Annotated[Path, Option(help="The training folder. The same command resumes the run that it holds.")],
+    target: Annotated[list[str] | None, Option(help="A rig file, or a robot as ARM+GRIPPER. Repeat for more.")] = None,
+    placement: Annotated[
+        list[str] | None,
+        Option(help="X,Y,Z,YAW of a target robot's base in the source's frame, in metres and degrees. One a robot."),
+    ] = None,
+    method: Annotated[str, Option(help="The edit: shadow, naive or black_only.")] = "shadow",
+    preset: Annotated[
+        str, Option(help="small, paper_real_84, paper_real_240, paper_sim_84, paper_sim_240, or a YAML file.")
+    ] = "small",
+    init: Annotated[Path | None, Option(help="Start from this checkpoint's network and weights.")] = None,
+    steps: Annotated[int | None, Option(min=1, help="In place of the preset's length.")] = None,
+    batch: Annotated[int | None, Option(min=2, help="In place of the preset's; of all processes together.")] = None,
+    seed: Annotated[int, Option(min=0, max=2**32 - 1)] = 0,
+    camera: Annotated[
+        list[str] | None, Option(help="See only these cameras, and the scene camera. By default all.")
+    ] = None,
+    tool_state: Annotated[bool, Option("--tool-state", help="Also see the tool's pose and width.")] = False,
+    margin: Annotated[
+        int | None, Option(help="Camera pixels around each silhouette. By default 3 in 480 rows.")
+    ] = None,
+    device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    precision: Annotated[
+        Precision, Option(help="auto is mixed bf16 on a GPU that has it, else fp32.")
+    ] = Precision.auto,
+    micro_batch: Annotated[int | None, Option(min=1, help="Samples at once, to save memory.")] = None,
+    keep: Annotated[int, Option(min=1, help="How many of the latest checkpoints to keep.")] = 5,
+    save_minutes: Annotated[float, Option(min=0, help="Between saves.")] = 30.0,
+) -> None:
+    """Train a Diffusion Policy on a dataset, for the given target robots."""
+    from shadow_training.presets import find_recipe
+    from shadow_training.targets import open_dataset, place_targets
+
+    recipe, targets = find_recipe(preset), place_targets(open_dataset(dataset), target or (), placement or ())
+
+    from shadow_training import train as training  # only now, so that a mistake above does not wait for torch
+
+    checkpoint = training.train(
+        dataset,
+        targets,
+        out,
+        method=method,
+        preset=recipe,
+        steps=steps,
+        batch=batch,
+        seed=seed,
+        cameras=camera or (),
+        tool_state=tool_state,
+        margin=margin,
+        init=init,
+        device=device,
+        precision=precision.value,
+        micro_batch=micro_batch,
+        keep=keep,
+        save_seconds=60 * save_minutes,
+    )
+    typer.echo(checkpoint)
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(train)

@@ -1,0 +1,99 @@
+"""What a checkpoint says about itself. Reading that needs no torch; `weights` reads and writes the rest."""
+
+import json
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from safetensors import SafetensorError, safe_open
+
+from shadow_core.config import Config
+from shadow_core.edit_settings import EditSettings
+from shadow_core.errors import ShadowError
+from shadow_core.poses import Pose, ToolTarget
+from shadow_policy.config import NetworkConfig
+
+FORMAT = 1
+METADATA_KEY = "shadow_checkpoint"
+PATTERN = "step_*.safetensors"
+
+
+class CheckpointError(ShadowError):
+    """A checkpoint is missing, damaged, or of a kind that cannot be run."""
+
+
+class CheckpointInfo(Config):
+    format: int = FORMAT
+    edit: EditSettings
+    network: NetworkConfig
+    rate: PositiveFloat  # steps a second in the demonstrations
+    start_pose: Pose  # the demonstrations' typical first state, in the source robot's base frame
+    start_width: float = Field(ge=0)
+    max_steps: PositiveInt  # after which a rollout has failed
+    weights_digest: str = ""
+    origin: dict[str, str | int | float] = {}  # how it was made, for people to read
+
+    @model_validator(mode="after")
+    def _edit_feeds_network(self) -> Self:
+        if sorted(self.network.cameras) != sorted(self.edit.cameras):
+            raise ValueError(f"the network sees {self.network.cameras}, but the edit gives {list(self.edit.cameras)}")
+        encoder = self.network.encoder
+        size = encoder.resize or self.edit.size
+        if encoder.crop and (encoder.crop[0] > size[0] or encoder.crop[1] > size[1]):
+            raise ValueError(f"the crop {list(encoder.crop)} is larger than the picture, {list(size)}")
+        return self
+
+    @property
+    def digest(self) -> str:  # type: ignore[override]
+        """A checkpoint is known by its weights."""
+        return self.weights_digest
+
+    @property
+    def start(self) -> ToolTarget:
+        return ToolTarget(self.start_pose, self.start_width)
+
+    @property
+    def observation_steps(self) -> int:
+        return self.network.observation_steps
+
+
+def checkpoint_path(folder: Path, step: int) -> Path:
+    return folder / PATTERN.replace("*", f"{step:09d}")
+
+
+def checkpoints(folder: Path) -> list[Path]:
+    """Those of a training folder, oldest first."""
+    return sorted(folder.glob(PATTERN))
+
+
+def resolve(path: str | Path) -> Path:
+    """The file that `path` means: itself, or a training folder's latest checkpoint."""
+    path = Path(path).expanduser()
+    if not path.exists():
+        raise CheckpointError(f"There is no checkpoint at {path}. Give a checkpoint, or the folder of a training run.")
+    if not path.is_dir():
+        return path
+    if not (found := checkpoints(path)):
+        raise CheckpointError(f"{path} holds no checkpoint ({PATTERN}). Give the --out folder of `shadow train`.")
+    return found[-1]
+
+
+def read_metadata(path: Path, key: str) -> dict[str, Any]:
+    """The versioned JSON under `key` in a safetensors file."""
+    try:
+        with safe_open(path, "numpy") as file:
+            content = json.loads((file.metadata() or {})[key])
+        version = content["format"]
+    except SafetensorError as error:
+        raise CheckpointError(f"{path} is cut short, or is not a checkpoint ({error}). Copy it again.") from None
+    except (KeyError, TypeError, ValueError):
+        raise CheckpointError(f"{path} holds tensors, but is not a {key.replace('_', ' ').capitalize()}.") from None
+    if version != FORMAT:
+        raise CheckpointError(f"{path} has format {version}, but this Shadow reads format {FORMAT}. Upgrade Shadow.")
+    return content
+
+
+def read_info(path: str | Path) -> CheckpointInfo:
+    """Of a checkpoint, or of a training folder's latest."""
+    path = resolve(path)
+    return CheckpointInfo.parse(read_metadata(path, METADATA_KEY), path)

@@ -1,0 +1,108 @@
+"""Writes and reads a whole checkpoint: the weights, what they mean, and a sample by which to check them."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from shadow_core.files import atomic
+from shadow_policy.checkpoint import METADATA_KEY, CheckpointError, CheckpointInfo, read_info, resolve
+from shadow_policy.network import DiffusionPolicy
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One input, as a batch of one, and the actions that the saved network gave for it in fp32."""
+
+    images: dict[str, Tensor]
+    state: Tensor
+    noise: Tensor
+    actions: Tensor
+
+    @classmethod
+    def take(cls, network: DiffusionPolicy, images: Mapping[str, Tensor], state: Tensor) -> "Sample":
+        shape = (1, network.config.horizon, network.config.action_size)
+        noise = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+        return cls(dict(images), state, noise, cls(dict(images), state, noise, noise).replay(network))
+
+    def replay(self, network: DiffusionPolicy) -> Tensor:
+        """Always by DDIM, which draws no noise of its own, so the answer outlives any random generator."""
+        diffusion, device = network.config.diffusion.quick, network.action.scale.device
+        images = {name: image.to(device) for name, image in self.images.items()}
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            return network.sample(images, self.state.to(device), self.noise.to(device), diffusion=diffusion).cpu()
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    info: CheckpointInfo
+    network: DiffusionPolicy
+    sample: Sample
+
+
+def digest_of(tensors: Mapping[str, Tensor]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(tensors):
+        digest.update(name.encode())
+        digest.update(tensors[name].cpu().contiguous().numpy().data if tensors[name].numel() else b"")
+    return digest.hexdigest()[:16]
+
+
+def save_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str]) -> None:
+    with atomic(path) as partial:
+        partial.touch()
+        mode = partial.stat().st_mode  # safetensors would leave the file private, whatever the umask
+        try:
+            save_file({name: value.detach().cpu().contiguous() for name, value in tensors.items()}, partial, metadata)
+        except SafetensorError as error:
+            raise CheckpointError(f"Cannot write {path}: {error}.") from None
+        partial.chmod(mode)
+
+
+def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The tensors whose names begin with `prefix`, without it."""
+    return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
+
+
+def prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {prefix + name: value for name, value in tensors.items()}
+
+
+def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    weights, sample = checkpoint.network.state_dict(), checkpoint.sample
+    tensors = prefixed("network.", weights) | prefixed("sample.images.", sample.images)
+    tensors |= prefixed("sample.", {"state": sample.state, "noise": sample.noise, "actions": sample.actions})
+    save_tensors(
+        path, tensors, {METADATA_KEY: checkpoint.info.replace(weights_digest=digest_of(weights)).model_dump_json()}
+    )
+
+
+def build_network(info: CheckpointInfo, weights: Mapping[str, Tensor], origin: Path) -> DiffusionPolicy:
+    """The network that `info` describes, on `weights` themselves and ready to sample."""
+    with torch.device("meta"):
+        network = DiffusionPolicy(info.network)
+    wanted = network.state_dict()
+    for name in sorted(wanted.keys() | weights.keys()):
+        shapes = [list(side[name].shape) if name in side else "absent" for side in (weights, wanted)]
+        if shapes[0] != shapes[1]:
+            raise CheckpointError(f"{origin} does not fit its own settings: {name} is {shapes[0]}, not {shapes[1]}.")
+    network.load_state_dict({name: value.to(wanted[name].dtype) for name, value in weights.items()}, assign=True)
+    return network.eval()
+
+
+def load_checkpoint(path: str | Path) -> Checkpoint:
+    """On the CPU. `Policy.load` goes on to replay the sample."""
+    path = resolve(path)
+    info, tensors = read_info(path), load_file(path)
+    weights, parts = under("network.", tensors), under("sample.", tensors)
+    images = under("images.", parts)
+    whole = {"state", "noise", "actions"} <= parts.keys() and images.keys() == info.edit.cameras.keys()
+    if not whole or digest_of(weights) != info.digest:
+        raise CheckpointError(f"{path} is damaged: its weights are not those that were saved. Copy it again.")
+    sample = Sample(images, parts["state"], parts["noise"], parts["actions"])
+    return Checkpoint(info, build_network(info, weights, path), sample)

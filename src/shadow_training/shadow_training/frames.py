@@ -1,0 +1,114 @@
+"""A dataset's frames as a policy sees them: edited on first use, then mapped from a cache that their settings key."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from shadow_core.cameras import Pixels
+from shadow_core.edit import Editor, IkWatch, Observation, Stage
+from shadow_core.edit_settings import EditSettings
+from shadow_core.errors import ConfigError, UnreachableError
+from shadow_core.files import atomic, cache_dir
+from shadow_core.placement import Role
+from shadow_core.progress import console, track
+from shadow_data.dataset import Dataset, Episode
+
+KEEP_SECONDS = 14 * 86400  # after which an unused cache file is removed
+MOST_UNREACHED = 0.25  # of the steps
+
+
+class FrameEditor:
+    """Edits any step of a dataset, with its episode's own calibration."""
+
+    def __init__(self, dataset: Dataset, settings: EditSettings) -> None:
+        self.dataset, self.settings = dataset, settings
+        self._editor = Editor.for_source(settings)
+
+    def __call__(self, episode: Episode, step: int) -> Observation:
+        if any(episode.cameras[name] != camera for name, camera in self._editor.cameras.items()):
+            self._editor = Editor.for_source(self.settings, episode.cameras)
+        frames = {name: self.dataset.frame(step, name) for name in self.settings.cameras}
+        return self._editor.apply(frames, self.dataset.state(step))
+
+
+class EditedFrames:
+    """Rows are the steps of the episodes in use, in order. The file is mapped, so it may be larger than memory."""
+
+    def __init__(self, dataset: Dataset, settings: EditSettings, *, show_progress: bool = True) -> None:
+        self._cameras, self._edit = list(settings.cameras), FrameEditor(dataset, settings)
+        self._steps = [(episode, step) for episode in dataset.episodes for step in range(episode.start, episode.stop)]
+        self.steps = np.array([step for _, step in self._steps])  # of the dataset, for each row
+        width, height = settings.size
+        shape = (len(self._steps), len(self._cameras), height, width, 3)
+
+        # A few edited frames are part of the key, since a changed URDF, mesh or renderer is in no setting.
+        key = hashlib.sha256((dataset.digest() + settings.digest()).encode())
+        for row in np.linspace(0, shape[0] - 1, 8).astype(int):
+            key.update(self._edited(row))
+        self.path = cache_dir("frames") / f"{key.hexdigest()[:24]}.rgb"
+        with self.path.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # of several processes on a machine, the first edits
+            if not self.path.exists() or self.path.stat().st_size != np.prod(shape):
+                _make_room(self.path, int(np.prod(shape)))
+                rows = range(shape[0])
+                with atomic(self.path) as partial, partial.open("wb") as file:
+                    file.writelines(map(self._edited, track(rows, "Editing") if show_progress else rows))
+            os.utime(self.path)
+            self._pixels = np.asarray(np.memmap(self.path, np.uint8, "r", shape=shape))
+
+    def take(self, rows: np.ndarray) -> dict[str, Pixels]:
+        """For each camera, a new array of `rows.shape` pictures."""
+        return {name: self._pixels[rows, index] for index, name in enumerate(self._cameras)}
+
+    def _edited(self, row: int) -> bytes:
+        return b"".join(image.tobytes() for image in self._edit(*self._steps[row]).images.values())
+
+
+def edited_images(dataset: Dataset, settings: EditSettings, step: int) -> dict[str, Pixels]:
+    """What training sees of one step of the dataset, before any random crop."""
+    frames = EditedFrames(dataset, settings, show_progress=False)
+    if step not in frames.steps:
+        raise ConfigError(f"Step {step} is in no episode that {dataset.path} trains on.")
+    return {name: images[0] for name, images in frames.take(np.flatnonzero(frames.steps == step)).items()}
+
+
+def check_virtual_robots(dataset: Dataset, settings: EditSettings) -> dict[str, int]:
+    """Counts and shows the steps where a target misses the tool, or jumps. Refuses one that often misses."""
+    stage, watch = Stage(settings.robots, Role.source(settings)), IkWatch()
+    for episode in dataset.episodes:
+        for step in range(episode.start, episode.stop):
+            watch.see(stage.pose(dataset.state(step)))
+    if watch.unreachable > MOST_UNREACHED * watch.frames:
+        raise UnreachableError(
+            f"{' or '.join(target.robot.name for target in settings.targets)} cannot reach the demonstrated pose in"
+            f" {watch.unreachable} of {watch.frames} frames. Check the target's extrinsics, or its --placement."
+        )
+    if watch.warning:
+        console.print(watch.warning)
+    return {"unreachable_frames": watch.unreachable, "posture_jumps": watch.jumps}
+
+
+def _make_room(path: Path, size: int) -> None:
+    for stale in _stale_files(path):
+        stale.unlink(missing_ok=True)
+    if (free := shutil.disk_usage(path.parent).free) < size:
+        raise ConfigError(
+            f"The edited frames need {size / 1e9:.1f} GB, but {path.parent} has {free / 1e9:.1f} GB free."
+            " Empty that folder, or set XDG_CACHE_HOME to a larger disk."
+        )
+
+
+def _stale_files(path: Path) -> Iterator[Path]:
+    yield from path.parent.glob(f".{path.stem}.*")  # left by a run that was killed while it edited
+    for other in path.parent.iterdir():
+        try:
+            if time.time() - other.stat().st_mtime > KEEP_SECONDS:
+                yield other
+        except FileNotFoundError:  # another run has just renamed it
+            continue

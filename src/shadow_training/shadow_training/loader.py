@@ -1,0 +1,123 @@
+"""Batches. Each is a function of the seed and the step alone, so resuming and sharing a batch out are both exact."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from shadow_core.poses import Floats, ToolTarget
+from shadow_core.robot import load_robot
+from shadow_data.dataset import Dataset
+from shadow_policy.config import NetworkConfig
+from shadow_policy.layout import ROTATIONS, Term, encode, spans
+from shadow_policy.network import DiffusionPolicy, Normaliser
+from shadow_training.frames import EditedFrames
+
+SMALLEST_UNIT = 0.02  # metres; a coordinate that barely varies is not stretched, nor is its noise
+_SPLIT, _ORDER, _TRAINING, _VALIDATION = range(4)  # independent random streams
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """The arguments of `DiffusionPolicy.forward`."""
+
+    images: dict[str, Tensor]
+    state: Tensor
+    actions: Tensor
+    noise: Tensor
+    timesteps: Tensor
+    shifts: Tensor | None
+
+
+class Loader:
+    def __init__(
+        self,
+        dataset: Dataset,
+        frames: EditedFrames,
+        network: DiffusionPolicy,
+        validation: float,
+        seed: int,
+    ) -> None:
+        self.frames, self.seed, self.device = frames, seed, network.action.scale.device
+        self.config: NetworkConfig = network.config
+        config, robot = self.config, load_robot(dataset.robot)
+        measured = [ToolTarget(robot.tool_pose(dataset.joints[i]), dataset.width[i]) for i in frames.steps]
+        typical = [normaliser.mean.cpu().numpy() for normaliser in (network.state, network.action)]
+        self.state = encode(measured, config.state, config.conventions, typical[0]).astype(np.float32)
+        goals = [ToolTarget.from_action(action) for action in dataset.action[frames.steps]]
+        self.actions = encode(goals, config.action, config.conventions, typical[1]).astype(np.float32)
+
+        lengths = np.array([len(episode) for episode in dataset.episodes])
+        ends = lengths.cumsum()
+        self._first, self._last = (ends - lengths).repeat(lengths), (ends - 1).repeat(lengths)
+        self.start = _most_central([measured[row] for row in ends - lengths])
+        held_out = np.zeros(len(lengths), bool)
+        count = min(round(validation * len(lengths)), len(lengths) - 1)
+        held_out[np.random.default_rng([seed, _SPLIT]).permutation(len(lengths))[:count]] = True
+        self.held_out = [episode.name for episode, held in zip(dataset.episodes, held_out, strict=True) if held]
+        self.training_rows, self.validation_rows = (np.flatnonzero(m.repeat(lengths)) for m in (~held_out, held_out))
+        self._order = lru_cache(maxsize=2)(self._shuffled)
+
+    def fit(self, network: DiffusionPolicy, position_unit: float | None, *, rescale: bool) -> None:
+        """Gives the network these demonstrations' range. Without `rescale` it keeps its units, and its range grows."""
+        _fit(network.state, self.state, self.config.state, position_unit, rescale)
+        _fit(network.action, self.actions, self.config.action, position_unit, rescale)
+
+    def training_batch(self, step: int, size: int, part: slice = slice(None)) -> Batch:
+        """`part` of the step's `size` samples. Every sample is seen once in an epoch."""
+        epochs, places = np.divmod(np.arange(step * size, (step + 1) * size), len(self.training_rows))
+        rows = np.concatenate([self._order(int(epoch))[places[epochs == epoch]] for epoch in np.unique(epochs)])
+        return self._batch(rows, np.random.default_rng([self.seed, _TRAINING, step]), part, augment=True)
+
+    def validation_batches(self, size: int, most: int) -> list[Batch]:
+        """The same at every call: at most `most` samples of the held-out episodes."""
+        random = np.random.default_rng([self.seed, _VALIDATION])
+        rows = random.permutation(self.validation_rows)[:most]
+        return [self._batch(rows[i : i + size], random, slice(None), augment=False) for i in range(0, len(rows), size)]
+
+    def _shuffled(self, epoch: int) -> np.ndarray:
+        return np.random.default_rng([self.seed, _ORDER, epoch]).permutation(self.training_rows)
+
+    def _batch(self, rows: np.ndarray, random: np.random.Generator, part: slice, *, augment: bool) -> Batch:
+        config, count = self.config, len(rows)
+        noise = random.standard_normal((count, config.horizon, config.action_size), np.float32)
+        timesteps = random.integers(config.diffusion.train_steps, size=count)
+        # Below 1 by more than float32 rounds, so that a crop never leaves the picture.
+        shifts = 0.99999 * random.random((count, len(config.cameras), config.observation_steps, 2), np.float32)
+        now = rows[part, None]
+        # A window begins at the oldest observation, and repeats its episode's ends where it passes them.
+        window = (now + np.arange(config.horizon) - config.executed.start).clip(self._first[now], self._last[now])
+        seen = window[:, : config.observation_steps]
+        return Batch(
+            {name: self._tensor(images) for name, images in self.frames.take(seen).items()},
+            *map(self._tensor, (self.state[seen], self.actions[window], noise[part], timesteps[part])),
+            self._tensor(shifts[part]) if augment else None,
+        )  # type: ignore[call-arg]
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        tensor = torch.from_numpy(array)
+        return tensor.pin_memory().to(self.device, non_blocking=True) if self.device.type == "cuda" else tensor
+
+
+def _fit(normaliser: Normaliser, values: Floats, terms: tuple[Term, ...], unit: float | None, rescale: bool) -> None:
+    low, high = torch.from_numpy(values.min(axis=0)), torch.from_numpy(values.max(axis=0))
+    if not rescale:
+        normaliser.low.copy_(low.minimum(normaliser.low.cpu()))
+        normaliser.high.copy_(high.maximum(normaliser.high.cpu()))
+        return
+    units = ((high - low) / 2).clamp(min=SMALLEST_UNIT)
+    for term, span in spans(terms):
+        if term in ROTATIONS:
+            units[span] = units[span].clamp(min=1)
+        elif term == "position" and unit:
+            units[span] = unit
+    fitted = {"scale": 1 / units, "offset": -(low + high) / 2 / units, "low": low, "high": high}
+    normaliser.load_state_dict(fitted | {"mean": torch.from_numpy(values.mean(axis=0))})
+
+
+def _most_central(targets: list[ToolTarget]) -> ToolTarget:
+    """One that was really demonstrated, which their mean need not have been."""
+    numbers = np.array([target.to_action() for target in targets])
+    return targets[int(np.abs(numbers - np.median(numbers, axis=0)).sum(axis=1).argmin())]

@@ -1,0 +1,140 @@
+"""`shadow train`: from a dataset to a checkpoint."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import torch
+
+from shadow_core.edit_settings import PlacedRobot
+from shadow_core.errors import ConfigError, MismatchError
+from shadow_core.progress import console, progress_bars
+from shadow_policy.checkpoint import CheckpointInfo, checkpoint_path
+from shadow_policy.config import Input
+from shadow_policy.layout import ACTION
+from shadow_policy.network import DiffusionPolicy
+from shadow_policy.weights import Checkpoint, load_checkpoint
+from shadow_training.folder import RunFolder
+from shadow_training.frames import EditedFrames, check_virtual_robots
+from shadow_training.learner import Learner, Precision
+from shadow_training.loader import Loader
+from shadow_training.loop import Loop
+from shadow_training.presets import Recipe, find_recipe
+from shadow_training.targets import edit_settings, open_dataset
+from shadow_training.team import join_team
+
+
+def train(
+    dataset: Path,
+    targets: Sequence[PlacedRobot],
+    out: Path,
+    *,
+    method: str = "shadow",
+    preset: str | Path | Recipe = "small",
+    steps: int | None = None,
+    batch: int | None = None,
+    seed: int = 0,
+    cameras: Sequence[str] = (),
+    tool_state: bool = False,
+    margin: int | None = None,
+    init: Path | None = None,
+    device: str = "auto",
+    precision: Precision = "auto",
+    micro_batch: int | None = None,
+    keep: int = 5,
+    save_seconds: float = 1800.0,
+    on_progress: Callable[[int, int], None] | None = None,
+) -> Path:
+    """Trains, or resumes the run in `out`, and returns its last checkpoint. `on_progress` replaces the bars.
+
+    With `init`, that checkpoint gives the network, its inputs and its units; the preset gives the rest.
+    """
+    recipe, data = find_recipe(preset), open_dataset(dataset)
+    recipe = recipe.replace(
+        **{name: value for name, value in {"steps": steps, "batch": batch}.items() if value is not None}
+    )
+    start = load_checkpoint(init) if init else None
+    if start:
+        recipe, cameras = _continuing(recipe, start, tool_state), cameras or start.info.network.cameras
+    edit = edit_settings(data, targets, method, recipe.size, cameras, margin)
+    if start and set(edit.cameras) != set(start.info.network.cameras):
+        raise MismatchError(f"{init} sees the cameras {start.info.network.cameras}, not {list(edit.cameras)}.")
+    inputs = [Input(camera=name) for name in edit.cameras] + [Input(terms=ACTION)] * tool_state
+    config = recipe.network.replace(inputs=recipe.network.inputs or inputs)
+    total = recipe.steps or math.ceil(recipe.epochs * sum(map(len, data.episodes)) / recipe.batch)
+    recipe = recipe.replace(network=config, steps=total)
+    settings = {
+        "dataset": data.digest(),
+        "seed": seed,
+        "init": start.info.digest if start else None,
+        "recipe": recipe.model_dump(mode="json"),
+        "edit": edit.model_dump(mode="json"),
+    }
+    last = checkpoint_path(out, total)
+
+    with ExitStack() as stack:
+        team = stack.enter_context(join_team(device))
+        if recipe.batch % team.size:
+            raise ConfigError(f"A batch of {recipe.batch} does not divide among {team.size} processes. Set --batch.")
+        share = recipe.batch // team.size
+        if micro_batch and micro_batch < share and config.encoder.has_batch_norm:
+            raise ConfigError("This network's BatchNorm needs each batch whole. Leave out --micro-batch.")
+        folder = stack.enter_context(RunFolder(out, settings, keep)) if team.leads else None
+        finished = torch.tensor(team.leads and last.exists(), dtype=torch.int64, device=team.device)
+        team.follow_leader([finished])
+        if finished:
+            return last
+        speaks = team.leads and on_progress is None
+        faults = check_virtual_robots(data, edit) if team.leads and method == "shadow" else {}
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            network = (start.network if start else DiffusionPolicy(config)).to(team.device)
+        loader = Loader(data, EditedFrames(data, edit, show_progress=speaks), network, recipe.validation, seed)
+        loader.fit(network, recipe.position_unit, rescale=start is None)
+        described = {
+            "edit": edit,
+            "network": config,
+            "rate": data.rate,
+            "start_pose": loader.start.base_from_tool,
+            "start_width": max(0.0, loader.start.width),
+            "max_steps": 2 * max(map(len, data.episodes)),
+            "origin": {
+                "dataset": data.digest(),
+                "episodes": len(data.episodes),
+                "seed": seed,
+                "steps": total,
+                **faults,
+            },
+        }
+        info = CheckpointInfo.parse(described, "The preset")
+        learner = Learner(network, recipe, total, team, precision)
+        first = torch.tensor(folder.restore(learner.state()) if folder else 0, device=team.device)
+        team.follow_leader([first, *learner.state().values()])
+        if speaks:
+            size = sum(weight.numel() for weight in network.parameters())
+            console.print(
+                f"{'Resuming' if first else 'Training'} {size:,} weights on {team.size} × {team.device.type}, with"
+                f" {len(loader.training_rows):,} samples; {len(loader.held_out)} episodes are held out."
+            )
+            bars = stack.enter_context(progress_bars())
+            bar = bars.add_task("Training", total=total, completed=int(first))
+            on_progress = lambda done, _: bars.update(bar, completed=done)  # noqa: E731
+        try:
+            Loop(learner, loader, info, folder, micro_batch or share, save_seconds).run(
+                int(first), on_progress or (lambda *_: None)
+            )
+        except torch.OutOfMemoryError:
+            raise ConfigError(
+                f"{team.device} has too little memory for {micro_batch or share} samples at once. Give a smaller"
+                " --micro-batch; the result stays the same."
+            ) from None
+    return last
+
+
+def _continuing(recipe: Recipe, start: Checkpoint, tool_state: bool) -> Recipe:
+    network = start.info.network
+    if tool_state and not network.state:
+        raise MismatchError("The checkpoint of --init takes no tool state. Leave out --tool-state.")
+    ema = recipe.ema and not network.encoder.has_batch_norm
+    return recipe.replace(network=network, size=start.info.edit.size, ema=ema, position_unit=None)
