@@ -43,7 +43,7 @@ class Entry(Config):
     calibration: int  # among the index's calibrations
     source: str = ""  # identifies the recording, so that it is converted once
     options: str = ""  # a digest of the options that it was converted with
-    digest: str = ""  # of its steps
+    checksum: str = ""  # of its steps
     excluded: bool = False
     warnings: tuple[str, ...] = ()
 
@@ -157,7 +157,7 @@ class Dataset:
     def digest(self) -> str:
         """A key that changes with the episodes in use, their steps and their calibration."""
         calibrations = [{name: c.digest() for name, c in cameras.items()} for cameras in self.index.calibrations]
-        used = [(e.source, e.digest, calibrations[e.calibration]) for e in self.index.episodes if not e.excluded]
+        used = [(e.source, e.checksum, calibrations[e.calibration]) for e in self.index.episodes if not e.excluded]
         return hashlib.sha256(json.dumps([self.robot.digest(), self.rate, used]).encode()).hexdigest()[:16]
 
     def _column(self, name: str) -> Floats:

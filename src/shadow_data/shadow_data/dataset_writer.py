@@ -120,7 +120,9 @@ class DatasetWriter:
             other = "another description of it" if robot.name == index.robot.name else index.robot.name
             raise DatasetError(f"It shows {robot.name}, but {self.path} holds {other}. Use another dataset.")
         if rate != index.rate:
-            raise DatasetError(f"{self.path} has {index.rate:g} steps a second, not {rate:g}. Use --rate {index.rate:g}.")
+            raise DatasetError(
+                f"{self.path} has {index.rate:g} steps a second, not {rate:g}. Use --rate {index.rate:g}."
+            )
         for episode in episodes:
             _check_cameras(episode, index.calibrations[0] if index.calibrations else episodes[0].cameras)
             start = sum(entry.steps for entry in index.episodes)
@@ -247,14 +249,14 @@ def _with_episode(index: Index, episode: NewEpisode, source: str, options: str) 
     taken, name, repeat = {entry.name for entry in index.episodes}, episode.name, 1
     while name in taken:
         name = f"{episode.name}-{(repeat := repeat + 1)}"
-    digest = hashlib.sha256(b"".join(getattr(episode, column).tobytes() for column in COLUMNS)).hexdigest()[:16]
+    checksum = hashlib.sha256(b"".join(getattr(episode, column).tobytes() for column in COLUMNS)).hexdigest()[:16]
     entry = Entry(
         name=name,
         steps=len(episode.stamp),
         calibration=calibration,
         source=source or uuid.uuid4().hex,
         options=options,
-        digest=digest,
+        checksum=checksum,
         warnings=episode.warnings,
     )
     deep = {*index.depth, *(camera for camera, depth, _ in episode.frames.shapes if depth)}

@@ -8,10 +8,12 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import zstandard
@@ -76,8 +78,8 @@ def bags_in(path: Path) -> list[Bag]:
     files = [child for child in children if _FILE.fullmatch(child.name) and child.is_file()]
     files = [file for file in files if file.suffix != ".zstd" or file.with_suffix("") not in files]  # unpacked by play
     described, groups = (path / "metadata.yaml").exists(), []
-    for _, alike in groupby(files, lambda file: _parts(file).group("base", "kind")):
-        groups += [list(alike)] if described else _join_splits(list(alike))
+    for alike in (list(group) for _, group in groupby(files, lambda file: _parts(file).group("base", "kind"))):
+        groups += [alike] if described else _join_splits(alike)
     if len(groups) == 1 and (described or _parts(groups[0][0])["base"] == path.resolve().name):
         bags = [Bag(path.resolve().name, path, tuple(groups[0]))]
     else:
@@ -95,6 +97,14 @@ def _natural(path: Path) -> list[tuple[str, int]]:
     return [(text, int(number or -1)) for text, number in re.findall(r"([^0-9]*)([0-9]*)", path.name)]
 
 
+def _span(file: Path) -> tuple[int, int] | None:
+    try:
+        with closing(_STORAGES[_parts(file)["kind"]](file)) as storage:
+            return storage.span()
+    except (BagError, OSError):
+        return None
+
+
 def _join_splits(files: list[Path]) -> list[list[Path]]:
     """`demo_0` and `demo_1` are splits of one bag if the second starts as the first ends, else two bags."""
     if len(files) == 1 or any(file.suffix == ".zstd" for file in files):
@@ -102,11 +112,7 @@ def _join_splits(files: list[Path]) -> list[list[Path]]:
     groups: list[list[Path]] = []
     before = None
     for file in files:
-        try:
-            with closing(_STORAGES[_parts(file)["kind"]](file)) as storage:
-                span = storage.span()
-        except (BagError, OSError):
-            span = None
+        span = _span(file)
         if before and span and span[0] > before[0] and abs(span[0] - before[1]) < _SPLIT_GAP_NS:
             groups[-1].append(file)
         else:
@@ -118,9 +124,9 @@ def _join_splits(files: list[Path]) -> list[list[Path]]:
 class BagReader(ExitStack):
     """A context manager. It never needs `metadata.yaml`, and never writes to the bag."""
 
-    def __init__(self, bag: Bag) -> None:
+    def __init__(self, bag: Bag, stopping: Event | None = None) -> None:
         super().__init__()
-        self.bag = bag
+        self.bag, self._stopping = bag, stopping or Event()
         self._storages: list[Storage] = []
         self._unreadable: list[str] = []
 
@@ -133,8 +139,13 @@ class BagReader(ExitStack):
     def damage(self) -> list[str]:
         faults = [f"{storage.path.name} is {storage.damage}" for storage in self._storages if storage.damage]
         splits = [int(_parts(file)["split"] or 0) for file in self.bag.files]
-        missing = [f"the split after {a} is missing" for a, b in zip(splits, splits[1:], strict=False) if b > a + 1]
+        missing = [f"the split after {a} is missing" for a, b in pairwise(splits) if b > a + 1]
         return faults + missing + self._unreadable
+
+    def seconds(self) -> float:
+        """How long it lasts, by a look at its two ends; 0 where that cannot tell."""
+        first, last = _span(self.bag.files[0]), _span(self.bag.files[-1])
+        return (last[1] - first[0]) / 1e9 if first and last else 0.0
 
     def records(self) -> Iterator[Record]:
         for file in self.bag.files:
@@ -146,6 +157,8 @@ class BagReader(ExitStack):
                 self._unreadable.append(f"{file.name} is unreadable")
                 continue
             for topic, time, data, place in storage.records():
+                if self._stopping.is_set():
+                    raise CancelledError
                 yield topic, time, _unpacked(data) if data[:4] == _ZSTD else data, (storage, place)
 
     def fetch(self, place: tuple[Storage, Any]) -> Data:

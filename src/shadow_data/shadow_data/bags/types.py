@@ -9,6 +9,7 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
+from shadow_core.files import install_prefixes
 from shadow_data.bags.storage import BagError, Data, Topic
 
 IMAGE = "sensor_msgs/msg/Image"
@@ -21,8 +22,6 @@ STRING = "std_msgs/msg/String"
 BOOL = "std_msgs/msg/Bool"
 TOOL_COMMAND = "shadow_interfaces/msg/ToolCommand"
 
-_TOOL_COMMAND = "std_msgs/Header header\ngeometry_msgs/Pose pose\nfloat64 width\nbool blocking\nstring client\n"
-_TRANSFORMS = "geometry_msgs/TransformStamped[] transforms\n"
 _building = threading.Lock()
 
 
@@ -30,8 +29,11 @@ _building = threading.Lock()
 def typestore(encoding: str = "cdr") -> Typestore:
     """The types that Shadow reads have one layout in every ROS 2 distribution, and one in ROS 1."""
     store = get_typestore(Stores.ROS1_NOETIC if encoding == "ros1" else Stores.ROS2_JAZZY)
-    store.register(get_types_from_msg(_TOOL_COMMAND, TOOL_COMMAND))
-    store.register(get_types_from_msg(_TRANSFORMS, TRANSFORMS))
+    ours = {f.stem: f for prefix in install_prefixes()[::-1] for f in prefix.glob("share/shadow_interfaces/msg/*.msg")}
+    for name, file in ours.items():
+        store.register(get_types_from_msg(file.read_text(), f"shadow_interfaces/msg/{name}"))
+    if encoding == "ros1":
+        store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TRANSFORMS))
     return store
 
 

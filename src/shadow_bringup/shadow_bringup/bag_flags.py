@@ -1,0 +1,88 @@
+"""The flags that say how to read a bag, which `convert` and `inspect` share."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+from typer import Option
+
+from shadow_core.errors import ConfigError
+
+if TYPE_CHECKING:
+    from shadow_data.conversion.options import Options
+
+T = TypeVar("T")
+Rig = Annotated[Path | None, Option(help="The rig it was recorded on. Shadow's own bags need none.")]
+Robot = Annotated[str | None, Option(help="ARM+GRIPPER, or a robot YAML.")]
+Extrinsics = Annotated[
+    list[str] | None, Option(metavar="[CAMERA=]FILE", help="An extrinsics or easy_handeye2 file. [default: /tf_static]")
+]
+Intrinsics = Annotated[
+    list[str] | None, Option(metavar="[CAMERA=]FILE", help="A camera_info.yaml. [default: the camera_info topic]")
+]
+ImageTopic = Annotated[
+    list[str] | None, Option(metavar="[CAMERA=]TOPIC", help="Once for each camera, the fixed scene camera first.")
+]
+JointTopic = Annotated[list[str] | None, Option(metavar="TOPIC", help="Once for each topic with measured joints.")]
+JointPrefix = Annotated[str | None, Option(help="Chooses among several arms, such as left_.")]
+CommandTopic = Annotated[
+    str | None, Option(metavar="TOPIC", help="PoseStamped or JointState commands, or `none` to ignore Shadow's own.")
+]
+Gripper = Annotated[
+    str | None,
+    Option(
+        metavar="intent|measured|open",
+        help="The gripper's action where no command gives it: squeeze while closed (the default), the measured width,"
+        " or always open, for a bag without its joint.",
+    ),
+]
+Clock = Annotated[
+    str | None, Option(metavar="capture|receive", help="Header stamps (the default), or the recorder's receive times.")
+]
+
+
+def by_camera(flag: str, values: Sequence[str] | None, read: Callable[[str], T]) -> dict[str, T]:
+    """`[CAMERA=]VALUE` arguments. A value without a name is the first camera's."""
+    found = {}
+    for value in values or ():
+        name, equals, rest = value.partition("=")
+        name, rest = (name, rest) if equals and name.isidentifier() else ("", value)
+        if name in found:
+            raise ConfigError(f"--{flag} is given twice for one camera. Name each, as in --{flag} wrist={rest}.")
+        found[name] = read(rest)
+    return found
+
+
+def read_calibrations(extrinsics: Sequence[str] | None, intrinsics: Sequence[str] | None) -> dict[str, dict[str, Any]]:
+    from shadow_core import cameras
+
+    return {
+        "extrinsics": by_camera("extrinsics", extrinsics, cameras.Extrinsics.load),
+        "intrinsics": by_camera("intrinsics", intrinsics, lambda file: cameras.Intrinsics.load_camera_info(Path(file))),
+    }
+
+
+def read_options(**flags: Any) -> "Options":
+    """From the flags' values, by their names in `Options`. None means not given."""
+    from shadow_core import rig, specs
+    from shadow_data.conversion.options import Options
+    from shadow_data.recorded_rig import RecordedRig
+
+    fields = {name: value for name, value in flags.items() if value is not None}
+    fields |= read_calibrations(flags.get("extrinsics"), flags.get("intrinsics"))
+    fields["image_topic"] = by_camera("image-topic", flags.get("image_topic"), str)
+    fields["depth_topic"] = by_camera("depth-topic", flags.get("depth_topic"), str)
+    fields["span"] = [_span(text) for text in flags.get("span") or ()]
+    if "rig" in fields:
+        fields["rig"] = RecordedRig.of(rig.Rig.load(fields["rig"]))
+    if "robot" in fields:
+        fields["robot"] = specs.RobotSpec.named(fields["robot"])
+    return Options.parse(fields, "The flags")
+
+
+def _span(text: str) -> tuple[float, float]:
+    try:
+        start, stop = map(float, text.split(":"))
+    except ValueError:
+        raise ConfigError(f"--span is START:END in seconds, such as 12:47.5; not '{text}'.") from None
+    return start, stop

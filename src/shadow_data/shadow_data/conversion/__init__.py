@@ -1,0 +1,1 @@
+"""From one bag's messages to the steps of its episodes."""

@@ -1,0 +1,168 @@
+"""Bags to a dataset.
+
+Threads do the work: decompressing, decoding and writing all release the interpreter's lock, and no frame is copied
+between processes. A frame is in memory only from its bag to its file.
+"""
+
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from pathlib import Path
+
+from shadow_core.errors import ShadowError
+from shadow_core.specs import RobotSpec
+from shadow_data.bags.bag import Bag, BagReader, find_bags
+from shadow_data.bags.storage import BagError
+from shadow_data.conversion.demonstration import Demonstration, Take
+from shadow_data.conversion.findings import Findings
+from shadow_data.conversion.options import Options
+from shadow_data.conversion.timing import SECOND
+from shadow_data.dataset import DatasetError
+from shadow_data.dataset_writer import DatasetWriter, NewEpisode, StagedFrames
+
+_BATCH_PIXELS = 4_000_000  # enough work to be worth handing to another thread
+_MAX_WORKERS = 8  # more would only wait for the disk
+
+
+@dataclass(frozen=True)
+class Added:
+    name: str
+    steps: int
+    findings: Findings
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one bag."""
+
+    bag: Bag
+    added: tuple[Added, ...] = ()
+    known: bool = False  # it was in the dataset already
+    other_options: bool = False  # and was converted differently then
+    fault: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class _Staged:
+    robot: RobotSpec
+    episodes: list[NewEpisode]
+    findings: list[Findings]
+
+
+def convert(
+    bags: Sequence[Path],
+    out: Path,
+    options: Options | None = None,
+    *,
+    workers: int | None = None,
+    on_outcome: Callable[[Outcome, int], None] = lambda outcome, total: None,
+) -> list[Outcome]:
+    """Adds the bags that `out` lacks, in order. Raises BagError at the end if any had to be left out."""
+    options, found, outcomes = options or Options(), find_bags(bags), []
+    workers = workers or min(len(os.sched_getaffinity(0)), _MAX_WORKERS)
+    with DatasetWriter(out) as writer, _Converter(writer, options, workers) as converter:
+        if writer.index and "rate" not in options.model_fields_set:
+            converter.options = options.replace(rate=writer.index.rate)
+        for finish in [converter.begin(bag) for bag in found]:
+            outcomes.append(finish())
+            on_outcome(outcomes[-1], len(found))
+    if any(outcome.fault for outcome in outcomes):
+        raise BagError(_describe_faults(outcomes))
+    return outcomes
+
+
+class _Converter:
+    def __init__(self, writer: DatasetWriter, options: Options, workers: int) -> None:
+        self.options, self._writer = options, writer
+        self._known = {entry.source: entry.options for entry in writer.entries}
+        self._bags, self._frames = ThreadPoolExecutor(workers), ThreadPoolExecutor(workers)
+        self._stopping = threading.Event()
+
+    def __enter__(self) -> "_Converter":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self._bags.shutdown(cancel_futures=True)
+        self._frames.shutdown()
+
+    def begin(self, bag: Bag) -> Callable[[], Outcome]:
+        """Starts on a bag. The returned function waits for it, and adds it to the dataset."""
+        digest = self.options.digest()
+        try:
+            source = bag.identity()
+        except OSError as error:
+            outcome = Outcome(bag, fault=f"It cannot be read: {error.strerror}.")
+            return lambda: outcome
+        if source in self._known:
+            return lambda: Outcome(bag, known=True, other_options=self._known[source] != digest)
+        self._known[source], work = digest, [self._bags.submit(self._stage, bag)]
+
+        def finish() -> Outcome:
+            try:
+                staged = work.pop().result()  # popped, so that a finished bag holds no memory
+            except ShadowError as error:
+                return Outcome(bag, fault=str(error))
+            try:
+                names = self._writer.add(staged.robot, self.options.rate, staged.episodes, source, digest)
+            except DatasetError as error:
+                for episode in staged.episodes:
+                    episode.frames.discard()
+                return Outcome(bag, fault=str(error))
+            steps = (len(episode.stamp) for episode in staged.episodes)
+            return Outcome(bag, tuple(map(Added, names, steps, staged.findings)))
+
+        return finish
+
+    def _stage(self, bag: Bag) -> _Staged:
+        if bag.is_being_recorded():
+            raise BagError("It is still being recorded. Convert again when it has been kept.")
+        with BagReader(bag, self._stopping) as reader:
+            demonstration = Demonstration.read(reader, self.options)
+            takes = demonstration.takes()
+            episodes = [_episode(demonstration, take, self._writer.stage()) for take in takes]
+            pixels = sum(
+                camera.intrinsics.width * camera.intrinsics.height for camera in demonstration.cameras.values()
+            )
+            size = max(1, _BATCH_PIXELS // pixels)
+            batches = [
+                (demonstration, take, episode.frames, range(start, min(start + size, len(take.steps))))
+                for take, episode in zip(takes, episodes, strict=True)
+                for start in range(0, len(take.steps), size)
+            ]
+            jobs = [self._frames.submit(self._write, *batch) for batch in batches]
+            wait(jobs)
+            if error := next(filter(None, (job.exception() for job in jobs)), None):
+                for episode in episodes:
+                    episode.frames.discard()
+                raise error
+        return _Staged(demonstration.robot.spec, episodes, [take.findings for take in takes])
+
+    def _write(self, demonstration: Demonstration, take: Take, frames: StagedFrames, steps: range) -> None:
+        for step in steps:
+            if self._stopping.is_set():
+                raise CancelledError
+            for camera, pixels in demonstration.images(take.steps, step):
+                frames.write(camera, step, pixels)
+
+
+def _episode(demonstration: Demonstration, take: Take, frames: StagedFrames) -> NewEpisode:
+    steps = take.steps
+    columns = (steps.joints, steps.width, steps.stamps / SECOND, steps.action)
+    return NewEpisode(take.name, demonstration.cameras, *columns, frames, take.findings.warnings)
+
+
+def _describe_faults(outcomes: Sequence[Outcome]) -> str:
+    """Bags that share a cause share a line."""
+    by_fault = defaultdict(list)
+    for outcome in outcomes:
+        if outcome.fault:
+            by_fault[outcome.fault].append(str(outcome.bag.path))
+    lines = [f"{', '.join(paths)}: {fault}" for fault, paths in by_fault.items()]
+    if len(outcomes) == 1:
+        return lines[0]
+    count = sum(map(len, by_fault.values()))
+    return "\n  ".join([f"{count} of {len(outcomes)} bags left out.", *lines])

@@ -1,0 +1,61 @@
+"""Tables for the terminal."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+from shadow_data.convert import Added, Outcome
+
+
+def say(*things: object) -> None:
+    """To stdout. Names stay as they are: no markup, and no wrapping in a pipe."""
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.width = console.width if console.is_terminal else 10_000
+    console.print(*things)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=box.SIMPLE_HEAD, show_edge=False)
+    for row in rows:
+        table.add_row(*map(str, row))
+    say(table)
+
+
+def print_episodes(episodes: Sequence[Added]) -> None:
+    headings = ("episode", "steps", "seconds", "idle", "dropped", "longest gap", "clock skew", "actions", "warnings")
+    rows = [
+        (
+            episode.name,
+            episode.steps,
+            f"{found.seconds:.1f}",
+            found.trimmed,
+            found.dropped_frames,
+            f"{found.longest_gap * 1000:.0f} ms" if found.longest_gap else "",
+            f"{round(found.skew * 1000):+d} ms",
+            found.actions,
+            "; ".join(found.warnings),
+        )
+        for episode in episodes
+        for found in [episode.findings]
+    ]
+    print_table(headings, rows)
+
+
+def print_outcomes(outcomes: Sequence[Outcome], dataset: Path) -> None:
+    if added := [episode for outcome in outcomes for episode in outcome.added]:
+        print_episodes(added)
+        say(f"Added {counted(len(added), 'episode')} of {sum(episode.steps for episode in added)} steps to {dataset}.")
+    if known := sum(outcome.known for outcome in outcomes):
+        say(f"{dataset} already had {counted(known, 'bag')}.")
+    if other := sum(outcome.other_options for outcome in outcomes):
+        say(
+            f"The flags differ from those that {counted(other, 'bag')} had then, and change nothing there. Correct a"
+            " calibration with `shadow recalibrate`; for anything else, convert into a new folder."
+        )
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
