@@ -44,7 +44,7 @@ class Peers(ShadowNode):
         for name in (
             "bridge/start",
             "bridge/stop",
-            "bridge/reset",
+            "bridge/guide",
             "recorder/start",
             "recorder/keep",
             "recorder/discard",
@@ -70,7 +70,7 @@ class Peers(ShadowNode):
         self.calls.append(name)
         if name in self.refusals:
             raise ShadowError(self.refusals[name])
-        if name.startswith("bridge"):
+        if name in ("bridge/start", "bridge/stop"):
             self.bridge.publish(
                 BridgeStatus(state=BridgeStatus.STARTED if name == "bridge/start" else BridgeStatus.IDLE)
             )

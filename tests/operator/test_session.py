@@ -1,6 +1,5 @@
 import itertools
 import json
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -8,8 +7,7 @@ import av
 import pytest
 
 from shadow_core.errors import ShadowError
-from shadow_interfaces.msg import BridgeStatus, Heartbeat, SessionStatus
-from shadow_node import qos
+from shadow_interfaces.msg import BridgeStatus, SessionStatus
 from shadow_node.container import Container
 from shadow_operator.session import SessionNode
 from tests.helpers import eventually
@@ -81,6 +79,14 @@ def test_a_stop_interrupts_homing_and_nothing_is_recorded(session):
         eventually(lambda: peers.is_in(SessionStatus.IDLE))
 
 
+def test_nothing_starts_while_two_bridges_would_obey(session):
+    with session("record") as peers:
+        peers.create_publisher(BridgeStatus, "bridge/status", 1)
+        with pytest.raises(ShadowError, match="Two graphs"):
+            peers.session["start"]()
+        assert peers.calls == []
+
+
 def test_a_failed_start_leaves_the_bridge_stopped(session):
     with session("record") as peers:
         peers.refusals["recorder/start"] = "The disk is full."
@@ -145,18 +151,10 @@ def test_a_fault_of_the_bridge_ends_the_trial_with_its_cause(session, tmp_path):
     ]
 
 
-def test_losing_the_console_stops_the_arm(session):
-    with session("record") as peers:
-        beats, alive = peers.create_publisher(Heartbeat, "console/heartbeat", qos.STREAM), threading.Event()
-        alive.set()
-        peers.every(0.02, lambda: alive.is_set() and beats.publish(Heartbeat(client="console")))
-        eventually(beats.get_subscription_count)
+def test_hand_guiding_begins_after_homing(session):
+    with session("record", guide=True) as peers:
         peers.session["start"]()
-        beats.publish(Heartbeat(client="console"))
-        alive.clear()
-        eventually(lambda: peers.calls[-1] == "bridge/stop" and peers.is_in(SessionStatus.ENDED))
-        assert peers.status.message == "The console was lost."
-        assert peers.session["keep"]().endswith("episode_0001")
+        assert peers.calls == ["bridge/start", "move", "bridge/guide", "recorder/start"]
 
 
 def test_a_trial_cut_short_by_a_shutdown_still_counts(session, tmp_path):

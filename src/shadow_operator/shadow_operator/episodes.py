@@ -9,6 +9,8 @@ from shadow_node.base import ShadowNode
 from shadow_node.calls import TriggerClient
 from shadow_node.parameters import RigParameters
 
+STOP_REQUEST = "Stopped on request."  # the cause that the bridge gives for a call of bridge/stop
+
 
 class SessionParameters(RigParameters):
     mode: Literal["record", "eval"] = Field(description="Whether episodes are demonstrations or trials of a policy")
@@ -16,6 +18,7 @@ class SessionParameters(RigParameters):
     seed: int = Field(0, ge=0, lt=2**31, description="Of the first trial's diffusion noise; each trial adds one")
     max_steps: int = Field(0, ge=0, lt=2**31, description="A trial's step limit; 0 takes the checkpoint's")
     record_trials: int = Field(-1, ge=-1, description="How many trials get a bag and a video; -1 for all")
+    guide: bool = Field(False, description="Demonstrate by moving the arm by hand")
     dry_run: bool = Field(False, description="Never start the bridge; trials go in a row of their own")
     simulator: str = Field("real", description="For the row in results.json: where the trials run")
     task: str = Field("", description="For the row in results.json: the task's name")
@@ -41,16 +44,19 @@ class Demonstrations:
 
     def __init__(self, node: ShadowNode, go_home: Callable[[], None]) -> None:
         self._recorder, self._go_home = Recorder(node), go_home
+        self._guide = TriggerClient(node, "bridge/guide") if node.parameters.guide else None
 
     def begin(self) -> str:
         self._go_home()
+        if self._guide:
+            self._guide()
         self._recorder.start()
         return "Recording."
 
     def watch(self) -> None:
         """A demonstration never ends by itself."""
 
-    def interrupt(self, fault: str) -> None:
+    def interrupt(self, cause: str) -> None:
         """The recording goes on until the verdict."""
 
     def finish(self, verdict: str) -> str:

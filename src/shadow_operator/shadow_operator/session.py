@@ -5,7 +5,6 @@ the scene. Nothing here starts it but a call of `session/start` or `session/home
 """
 
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -14,16 +13,15 @@ from shadow_core.errors import ShadowError
 from shadow_core.poses import ToolTarget
 from shadow_core.rig import Rig
 from shadow_core.robot import load_robot
-from shadow_interfaces.msg import BridgeStatus, Heartbeat, SessionStatus
+from shadow_interfaces.msg import BridgeStatus, SessionStatus
 from shadow_node import qos
 from shadow_node.base import ShadowNode
 from shadow_node.calls import TriggerClient
 from shadow_node.tool_client import ToolClient
-from shadow_operator.episodes import Demonstrations, SessionParameters
+from shadow_operator.episodes import STOP_REQUEST, Demonstrations, SessionParameters
 from shadow_operator.trials import Trials
 
 IDLE, STARTING, RUNNING, ENDED = SessionStatus.IDLE, SessionStatus.STARTING, SessionStatus.RUNNING, SessionStatus.ENDED
-CONSOLE_SILENCE = 0.5  # seconds
 STOP_SECONDS = 5.0
 
 
@@ -43,7 +41,6 @@ class SessionNode(ShadowNode):
         self._status = SessionStatus()
         self._starts = 0
         self._bridge_started = False
-        self._consoles: dict[str, float] = {}  # when each was last heard
         self._statuses = self.create_publisher(SessionStatus, "session/status", qos.LATCHED)
         self._episodes: Demonstrations | Trials
         if self.parameters.mode == "record":
@@ -56,8 +53,6 @@ class SessionNode(ShadowNode):
         for verdict in ("keep", "discard", "success", "failure"):
             self.offer(f"session/{verdict}", partial(self._judge, verdict), slow=True)
         self.create_subscription(BridgeStatus, "bridge/status", self._on_bridge, qos.LATCHED)
-        self.create_subscription(Heartbeat, "console/heartbeat", self._on_console, qos.RECENT)
-        self.every(0.05, self._watch_consoles)
         self._report(message="Ready.")
 
     def close(self) -> None:
@@ -84,12 +79,12 @@ class SessionNode(ShadowNode):
     def _go_home(self) -> None:
         self._tool.move(self._start_pose, home=True, cancel=self._cancel)
 
-    def _stop(self, fault: str = "") -> str:
+    def _stop(self) -> str:
         self._cancel.set()
-        self._episodes.interrupt(fault)
+        self._episodes.interrupt(STOP_REQUEST)
         with self._status_lock:
             if self._status.state == RUNNING:
-                self._report(state=ENDED, message=fault or "Stopped.")
+                self._report(state=ENDED, message="Stopped.")
         self._halt_arm()
         return "Stopped."
 
@@ -125,6 +120,8 @@ class SessionNode(ShadowNode):
     @contextmanager
     def _moving(self, message: str) -> Iterator[None]:
         """Starts the bridge. A request that comes meanwhile is refused, not queued: it would move the arm later."""
+        if self.count_publishers(self.resolve_topic_name("bridge/status")) > 1:  # each would obey, a real one too
+            raise ShadowError(f"Two graphs run in the namespace {self.get_namespace()}. Give one another namespace:=.")
         with self._status_lock:
             if self._status.state != IDLE:
                 verdicts = ", ".join(self._episodes.VERDICTS)
@@ -150,21 +147,11 @@ class SessionNode(ShadowNode):
         self._stop_bridge(STOP_SECONDS)
 
     def _on_bridge(self, status: BridgeStatus) -> None:
-        """Ends the episode when something other than the session stops the bridge."""
+        """Ends the episode when something other than the session stops the bridge: a limit, a fault, a lost console."""
         was_started, self._bridge_started = self._bridge_started, status.state == BridgeStatus.STARTED
-        if was_started and not self._bridge_started and self._status.state == RUNNING:
+        if was_started and not self._bridge_started and self._status.state in (STARTING, RUNNING):
             self._episodes.interrupt(status.cause)
             self._end(status.cause)
-
-    def _on_console(self, beat: Heartbeat) -> None:
-        self._consoles[beat.client] = time.monotonic()
-
-    def _watch_consoles(self) -> None:
-        for console, heard in list(self._consoles.items()):
-            if time.monotonic() - heard > CONSOLE_SILENCE:
-                del self._consoles[console]
-                if self._status.state in (STARTING, RUNNING):
-                    self.spawn(partial(self._or_log, partial(self._stop, "The console was lost.")))
 
     def _or_log(self, step: Callable[[], object]) -> None:
         try:

@@ -25,7 +25,7 @@ from shadow_node import qos
 from shadow_node.base import ShadowNode
 from shadow_node.calls import finished, result_of, wait_until
 from shadow_node.messages import intrinsics_from_msg, rgb_from_msg, stamp_from_msg
-from shadow_operator.episodes import Recorder, SessionParameters
+from shadow_operator.episodes import STOP_REQUEST, Recorder, SessionParameters
 
 POLICY_SECONDS = 10.0  # to take a goal, or to finish the prediction that a cancel interrupts
 
@@ -63,6 +63,13 @@ class _Run:
     recording: bool = False
     bag: Path | None = None
     video: ObservationVideo | None = None
+
+
+def _ending(cause: str) -> tuple[Outcome, str]:
+    """What a trial counts as unless a person calls it a success."""
+    if cause.startswith(STOP_REQUEST):
+        return "failure", ""
+    return ("fault", cause) if cause else ("timeout", "")
 
 
 class Trials:
@@ -122,9 +129,9 @@ class Trials:
         run.result.add_done_callback(lambda future: self._on_result(run, future.result().result))
         self._node.executor.wake()  # type: ignore[union-attr]
 
-    def interrupt(self, fault: str) -> None:
+    def interrupt(self, cause: str) -> None:
         if (run := self._run) and run.result and not run.result.done() and not run.ending:
-            run.ending = ("fault" if fault else "failure", fault)
+            run.ending = _ending(cause)
             run.goal.cancel_goal_async()
 
     def finish(self, verdict: str) -> str:
@@ -214,4 +221,4 @@ class Trials:
     @staticmethod
     def _note_result(run: _Run, result: RunEpisode.Result) -> None:
         run.steps = result.steps
-        run.ending = run.ending or ("fault" if result.fault else "timeout", result.fault)
+        run.ending = run.ending or _ending(result.fault)
