@@ -6,6 +6,7 @@
   <maintainer email="maintainers@shadow.invalid">The Shadow maintainers</maintainer>
   <license>Apache-2.0</license>
 
+  <exec_depend>nav_msgs</exec_depend>
   <exec_depend>shadow_data</exec_depend>
   <exec_depend>shadow_node</exec_depend>
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -183,13 +184,15 @@ class Robot:
 
 
 _loaded: dict[str, Robot] = {}
+_loading = threading.Lock()  # xacro keeps its state in globals
 
 
 def load_robot(robot: RobotSpec | str) -> Robot:
     spec = RobotSpec.named(robot, need_gripper=False) if isinstance(robot, str) else robot
     key = spec.digest()
     if key not in _loaded:
-        _loaded[key] = Robot(spec)
+        with _loading:
+            _loaded[key] = _loaded.get(key) or Robot(spec)
     return _loaded[key]
 
 
