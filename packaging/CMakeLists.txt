@@ -12,4 +12,6 @@ list(PREPEND CMAKE_PREFIX_PATH ${ros_prefix})
 
 set(root ${CMAKE_CURRENT_SOURCE_DIR}/..)
 add_subdirectory(${root}/src/shadow_interfaces shadow_interfaces)
-install(DIRECTORY ${root}/launch ${root}/config ${root}/urdf DESTINATION share/shadow_bringup)
+install(DIRECTORY ${root}/launch ${root}/config ${root}/urdf DESTINATION share/shadow_bringup PATTERN __pycache__ EXCLUDE)
+install(FILES ${root}/src/shadow_bringup/package.xml DESTINATION share/shadow_bringup)
+install(FILES ${root}/src/shadow_bringup/resource/shadow_bringup DESTINATION share/ament_index/resource_index/packages)

@@ -84,9 +84,9 @@ class Bullet:
 class DrawnRobot:
     """A robot that is only looked at: it collides with nothing, and is put where it should be."""
 
-    def __init__(self, bullet: Bullet, robot: Robot, fidelity: float | None) -> None:
+    def __init__(self, bullet: Bullet, robot: Robot, tolerance: float | None) -> None:
         self._bullet, self.robot = bullet, robot
-        self.body, self._joints = bullet.load(robot.name, links_with_obj_meshes(robot, fidelity))
+        self.body, self._joints = bullet.load(robot.name, links_with_obj_meshes(robot, tolerance))
 
     def pose(self, state: RobotState, world_from_base: Pose) -> None:
         positions = self.robot.joint_positions(state)

@@ -80,7 +80,8 @@ class IkWatch:
         self.frames = self.unreachable = self.jumps = 0
         self._last: Staging | None = None
 
-    def see(self, staging: Staging) -> None:
+    def see(self, staging: Staging | None) -> None:
+        assert staging, "only an Editor's own observation has its staging"
         self.frames += 1
         self.unreachable += not staging.reached
         if last := self._last:
@@ -122,7 +123,7 @@ class Editor:
         self._paint = np.full((settings.size[1], settings.size[0], 3), settings.colour, np.uint8)
         everyone = range(len(settings.robots))
         self._painted = {"shadow": everyone, "black_only": [role.index], "naive": []}[settings.method]
-        self._renderer = make_renderer(renderer, [self.stage.robots[i] for i in self._painted])
+        self.renderer = make_renderer(renderer, [self.stage.robots[i] for i in self._painted])
         # Once now, so that nothing compiles inside a control loop.
         self.paint({name: self._paint.copy() for name in self.cameras}, real.rest_state)
 
@@ -164,6 +165,6 @@ class Editor:
         for name, picture in pictures.items() if self._painted else ():
             camera_from_real, framing = self.camera_from_base(name, state), self.framings[name]
             posed = [(staging.states[i], camera_from_real @ self.stage.real_from_bases[i]) for i in self._painted]
-            cv2.copyTo(self._paint, framing.cover(self._renderer.render(framing.mask_view, posed)), picture)
+            cv2.copyTo(self._paint, framing.cover(self.renderer.render(framing.mask_view, posed)), picture)
         tool = ToolTarget(self.stage.role.source_from_base @ staging.base_from_tool, state.width)
         return Observation(pictures, tool, staging.ik_error, staging)

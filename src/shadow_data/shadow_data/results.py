@@ -20,6 +20,7 @@ class Trial(Config):
     outcome: Outcome
     seed: int = 0
     steps: int = 0
+    seconds: float | None = None  # on the robot's clock
     message: str = ""  # the cause of a fault, or a person's note
     time: str | None = None  # ISO 8601
     video: str | None = None  # paths are relative to results.json

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import av
 import cv2
+import numpy as np
 
 from shadow_core.cameras import Pixels
 from shadow_core.files import atomic
@@ -40,3 +41,9 @@ class VideoWriter:
         if self._stream is not None and exception[0] is None:
             self._file.mux(self._stream.encode())
         self._stack.__exit__(*exception)
+
+
+def side_by_side(raw: Pixels, edited: Pixels) -> Pixels:
+    """A camera's frame, and the policy's picture at the same height."""
+    size = round(edited.shape[1] * raw.shape[0] / edited.shape[0]), raw.shape[0]
+    return np.hstack([raw, cv2.resize(edited, size, interpolation=cv2.INTER_NEAREST)])

@@ -4,8 +4,9 @@ import math
 
 from shadow_core.cameras import Extrinsics, Intrinsics
 from shadow_core.devices import ArmDevice, GripperDevice
+from shadow_core.edit_settings import EditSettings
 from shadow_core.limits import Box, Limits
-from shadow_core.placement import base_from_fixed_camera
+from shadow_core.placement import base_from_fixed_camera, trained_placements
 from shadow_core.poses import Pose
 from shadow_core.rig import Rig
 from shadow_core.rig_camera import RigCamera
@@ -40,9 +41,35 @@ def sim_rig(robot: RobotSpec, source_from_base: Pose | None = None, intrinsics: 
             turn_speed=1.5,
         ),
         start=base_from_world @ START.base_from_tool,
-        cameras={"camera": RigCamera(driver="sim", size=intrinsics.size, intrinsics=intrinsics, extrinsics=extrinsics)},
+        cameras={"camera": _sim_camera(intrinsics, extrinsics)},
     )
 
 
 def world_from_base(rig: Rig) -> Pose:
     return WORLD_FROM_CAMERA @ base_from_fixed_camera(rig.robot, rig.extrinsics(next(iter(rig.cameras)))).inverse()
+
+
+def rig_for_checkpoint(settings: EditSettings, robot: RobotSpec | None = None, placement: Pose | None = None) -> Rig:
+    """A simulated rig with the checkpoint's lens. By default it is the first target, where that was trained."""
+    robot = robot or settings.robots[bool(settings.targets)].robot
+    *_, trained = trained_placements(settings, robot).values()
+    (name, scene), *others = settings.cameras.items()
+    rig = sim_rig(robot, placement or trained, scene.intrinsics)
+    cameras = {name: rig.cameras["camera"]}
+    source, base_from_source = load_robot(settings.source), (placement or trained).inverse()
+    for name, camera in others:
+        parent_frame, child_frame = camera.extrinsics.parent_frame, camera.extrinsics.child_frame
+        source_from_camera = source.link_pose(source.rest_state, parent_frame) @ camera.extrinsics.pose
+        if source.is_fixed(parent_frame):
+            pose, parent_frame = base_from_source @ source_from_camera, load_robot(robot).base_frame
+        else:  # a wrist camera keeps its place on the tool
+            pose, parent_frame = (
+                source.tool_pose(source.rest).inverse() @ source_from_camera,
+                load_robot(robot).tool_frame,
+            )
+        cameras[name] = _sim_camera(camera.intrinsics, Extrinsics.from_pose(pose, parent_frame, child_frame))
+    return rig.replace(cameras=cameras)
+
+
+def _sim_camera(intrinsics: Intrinsics, extrinsics: Extrinsics) -> RigCamera:
+    return RigCamera(driver="sim", size=intrinsics.size, intrinsics=intrinsics, extrinsics=extrinsics)

@@ -10,6 +10,7 @@ import numpy as np
 from shadow_core.errors import ConfigError, unknown
 from shadow_core.poses import Pose, ToolTarget
 
+EVAL_SEED = 1_000_000  # recordings count up from 0, so an evaluation never meets a scene that was demonstrated
 OPEN, CLOSED = 0.08, 0.0
 STEP_METRES, STEP_RADIANS = 0.025, 0.2  # the expert's longest step
 

@@ -9,7 +9,7 @@ from shadow_core.bullet import Bullet, DrawnRobot
 from shadow_core.cameras import Camera, Intrinsics, Pixels
 from shadow_sim.world import Snapshot, World
 
-FIDELITY = 0.975  # coarser than the masks' meshes: PyBullet's time goes with the triangles
+TOLERANCE = 0.0006  # coarser than the masks' meshes: PyBullet's time goes with the triangles
 _TABLE = {"halfExtents": (0.6, 0.7, 0.01), "rgbaColor": (0.72, 0.62, 0.48, 1)}
 _distortion_maps = lru_cache(maxsize=4)(Intrinsics.distortion_maps)
 
@@ -17,11 +17,11 @@ _distortion_maps = lru_cache(maxsize=4)(Intrinsics.distortion_maps)
 class View:
     """One thread at a time may use it."""
 
-    def __init__(self, world: World, fidelity: float | None = FIDELITY) -> None:
+    def __init__(self, world: World, tolerance: float | None = TOLERANCE) -> None:
         self._world = world
         self.bullet = bullet = Bullet()
         bullet.createMultiBody(0, -1, bullet.createVisualShape(bullet.GEOM_BOX, **_TABLE), (0.3, 0, -0.01))
-        self.robot = DrawnRobot(bullet, world.robot, fidelity)
+        self.robot = DrawnRobot(bullet, world.robot, tolerance)
         self._blocks = [
             bullet.createMultiBody(
                 0, -1, bullet.createVisualShape(bullet.GEOM_BOX, halfExtents=[b.side / 2] * 3, rgbaColor=b.rgba)

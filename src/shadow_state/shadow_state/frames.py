@@ -6,7 +6,7 @@ from shadow_core.edit import Stage
 from shadow_core.poses import Pose
 from shadow_core.rig import Rig
 from shadow_core.robot import Robot, RobotState
-from shadow_core.silhouettes.meshes import MASK_FIDELITY, links_with_obj_meshes
+from shadow_core.silhouettes.meshes import MASK_TOLERANCE, links_with_obj_meshes
 from shadow_core.urdf import urdf_text
 
 
@@ -43,4 +43,4 @@ def moving_edges(stage: Stage, state: RobotState) -> list[Edge]:
 
 def description(robot: Robot) -> str:
     """A URDF of the very meshes that the masks are drawn from."""
-    return urdf_text(robot.name, links_with_obj_meshes(robot, MASK_FIDELITY), lambda path: path.as_uri())
+    return urdf_text(robot.name, links_with_obj_meshes(robot, MASK_TOLERANCE), lambda path: path.as_uri())

@@ -9,7 +9,7 @@ from shadow_core.cameras import Intrinsics, Pixels
 from shadow_core.poses import Pose
 from shadow_core.robot import Robot
 from shadow_core.silhouettes import Posed, kernel
-from shadow_core.silhouettes.meshes import MASK_FIDELITY, robot_shapes
+from shadow_core.silhouettes.meshes import MASK_TOLERANCE, robot_shapes
 
 _shapes = cache(robot_shapes)
 
@@ -17,8 +17,8 @@ _shapes = cache(robot_shapes)
 class ContourRenderer:
     """Holds no state between frames, so threads may share one."""
 
-    def __init__(self, robots: Sequence[Robot], fidelity: float | None = MASK_FIDELITY) -> None:
-        self._robots = [(robot, _shapes(robot, fidelity)) for robot in robots]
+    def __init__(self, robots: Sequence[Robot], tolerance: float | None = MASK_TOLERANCE) -> None:
+        self._robots = [(robot, _shapes(robot, tolerance)) for robot in robots]
         far_behind = Pose.from_rotation((0, 0, -100), np.eye(3))
         self.render(Intrinsics(width=1, height=1, fx=1, fy=1, cx=0, cy=0), [(r.rest_state, far_behind) for r in robots])
 

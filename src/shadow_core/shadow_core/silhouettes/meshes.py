@@ -12,60 +12,60 @@ from shadow_core.errors import ConfigError
 from shadow_core.files import atomic, cache_dir
 from shadow_core.poses import Floats, Pose
 from shadow_core.robot import Robot
-from shadow_core.silhouettes import iou, kernel
+from shadow_core.silhouettes import kernel
 from shadow_core.urdf import Link, Visual
 
 Mesh = tuple[Floats, NDArray[np.int64]]  # vertices and faces
-MASK_FIDELITY = 0.997  # the mean IoU that a decimated part keeps with the maker's, over all sides
+MASK_TOLERANCE = 0.0001  # metres by which decimation may move a part's outline, on average over all sides
 _FEWEST_FACES = 100
-_RECIPE = 1  # part of the cache's key
+_RECIPE = 2  # part of the cache's key
 
 
-def visual_mesh(visual: Visual, fidelity: float | None) -> Mesh:
-    """In the visual's own frame, scaled. A fidelity of None keeps every triangle."""
-    if fidelity is None:
+def visual_mesh(visual: Visual, tolerance: float | None) -> Mesh:
+    """In the visual's own frame, scaled. A tolerance of None keeps every triangle."""
+    if tolerance is None:
         return _load(visual)
-    path = _cache_path(visual, fidelity).with_suffix(".npz")
+    path = _cache_path(visual, tolerance).with_suffix(".npz")
     if not path.exists():
-        vertices, faces = _decimate(_load(visual), fidelity)
+        vertices, faces = _decimate(_load(visual), tolerance)
         with atomic(path) as partial:
             np.savez(partial, vertices=vertices, faces=faces)
     with np.load(path) as stored:
         return stored["vertices"], stored["faces"]
 
 
-def robot_shapes(robot: Robot, fidelity: float | None = MASK_FIDELITY) -> kernel.Shapes:
+def robot_shapes(robot: Robot, tolerance: float | None = MASK_TOLERANCE) -> kernel.Shapes:
     meshes = []
     for index, link in enumerate(robot.links):
         for visual in link.visuals:
-            vertices, faces = visual_mesh(visual, fidelity)
+            vertices, faces = visual_mesh(visual, tolerance)
             meshes.append((index, visual.link_from_shape.apply(vertices), faces))
     if not meshes:
         raise ConfigError(f"{robot.spec.arm.urdf} has no <visual> element, so there is nothing to draw.")
     return kernel.shapes_of(meshes)
 
 
-def links_with_obj_meshes(robot: Robot, fidelity: float | None) -> list[Link]:
+def links_with_obj_meshes(robot: Robot, tolerance: float | None) -> list[Link]:
     """The robot's links, with each shape as a cached OBJ file: the one format that PyBullet reads reliably."""
 
     def as_obj(visual: Visual) -> Visual:
-        path = _cache_path(visual, fidelity).with_suffix(".obj")
+        path = _cache_path(visual, tolerance).with_suffix(".obj")
         if not path.exists():
             import trimesh
 
             with atomic(path) as partial:
-                trimesh.Trimesh(*visual_mesh(visual, fidelity), process=False).export(partial, include_normals=True)
+                trimesh.Trimesh(*visual_mesh(visual, tolerance), process=False).export(partial, include_normals=True)
         return replace(visual, shape="mesh", size=(1.0, 1.0, 1.0), mesh=path)
 
     return [replace(link, visuals=tuple(map(as_obj, link.visuals))) for link in robot.links]
 
 
-def _cache_path(visual: Visual, fidelity: float | None) -> Path:
+def _cache_path(visual: Visual, tolerance: float | None) -> Path:
     try:
         content = visual.mesh.read_bytes() if visual.mesh else b""
     except OSError as error:
         raise ConfigError(f"Cannot read the mesh {visual.mesh}: {error.strerror}.") from None
-    key = hashlib.sha256(content + repr((_RECIPE, visual.shape, visual.size, fidelity)).encode())
+    key = hashlib.sha256(content + repr((_RECIPE, visual.shape, visual.size, tolerance)).encode())
     return cache_dir("meshes") / key.hexdigest()[:24]
 
 
@@ -95,7 +95,7 @@ def _load(visual: Visual) -> Mesh:
     return np.asarray(mesh.vertices), np.asarray(mesh.faces[mesh.nondegenerate_faces(1e-12)])
 
 
-def _decimate(mesh: Mesh, fidelity: float) -> Mesh:
+def _decimate(mesh: Mesh, tolerance: float) -> Mesh:
     """The coarsest of a ladder of decimations whose silhouettes still match, so that no mesh needs tuning."""
     import fast_simplification
 
@@ -105,7 +105,7 @@ def _decimate(mesh: Mesh, fidelity: float) -> Mesh:
     eyes = np.random.default_rng(0).normal(size=(16, 3))
     views = [Pose.looking_at(centre + 5 * radius * eye / np.linalg.norm(eye), centre).inverse() for eye in eyes]
 
-    def silhouettes(candidate: Mesh) -> list[Any]:
+    def silhouettes(candidate: Mesh) -> NDArray[np.uint8]:
         shapes, masks = kernel.shapes_of([(0, *candidate)]), []
         for view in views:
             counts = np.zeros((400, 401), np.int16)
@@ -113,14 +113,29 @@ def _decimate(mesh: Mesh, fidelity: float) -> Mesh:
                 counts, shapes, np.eye(4)[None].copy(), view.matrix, np.array([950.0, 950.0, 200.0, 200.0])
             )
             masks.append(kernel.to_mask(counts))
-        return masks
+        return np.array(masks)
 
-    wanted, budget = silhouettes(mesh), _FEWEST_FACES
-    while budget < len(faces):
+    wanted = silhouettes(mesh)
+    outline = np.count_nonzero(np.diff(wanted, axis=1)) + np.count_nonzero(np.diff(wanted, axis=2))
+    allowed = outline * tolerance / (5 * radius / 950)  # pixels that may differ
+    # CAD exports are full of slivers and seams, at which the library would stall.
+    points, triangles = _cluster(mesh, 10 * tolerance)
+    budget = _FEWEST_FACES
+    while budget < len(triangles):
         # In millimetres, because the library's error thresholds are absolute.
-        points, triangles = fast_simplification.simplify(vertices * 1000, faces, target_count=budget, agg=5)
-        candidate = np.asarray(points, dtype=float) / 1000, np.asarray(triangles, dtype=np.int64)
-        if len(triangles) and np.mean(list(map(iou, wanted, silhouettes(candidate)))) >= fidelity:
+        fewer = fast_simplification.simplify(points * 1000, triangles, target_count=budget, agg=6)
+        candidate = np.asarray(fewer[0], dtype=float) / 1000, np.asarray(fewer[1], dtype=np.int64)
+        if len(candidate[1]) and np.count_nonzero(silhouettes(candidate) != wanted) <= allowed:
             return candidate
-        budget = int(max(budget, len(triangles)) * 1.3)
+        budget = int(max(budget, len(candidate[1])) * 1.25)
     return mesh
+
+
+def _cluster(mesh: Mesh, cell: float) -> Mesh:
+    """Merges the vertices within each cell of a grid."""
+    vertices, faces = mesh
+    _, group, size = np.unique(np.round(vertices / cell), axis=0, return_inverse=True, return_counts=True)
+    group = group.ravel()
+    merged = np.column_stack([np.bincount(group, column) / size for column in vertices.T])
+    faces = group[faces]
+    return merged, faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]

@@ -14,9 +14,9 @@ _OUT_OF_SIGHT = Pose.from_quat((0, 0, -100))
 
 
 class BulletRenderer:
-    def __init__(self, robots: Sequence[Robot], fidelity: float | None = None) -> None:
+    def __init__(self, robots: Sequence[Robot], tolerance: float | None = None) -> None:
         self._bullet = Bullet()
-        self._bodies = [DrawnRobot(self._bullet, robot, fidelity) for robot in robots]
+        self._bodies = [DrawnRobot(self._bullet, robot, tolerance) for robot in robots]
 
     def render(self, pinhole: Intrinsics, posed: Sequence[Posed | None]) -> Pixels:
         for body, entry in zip(self._bodies, posed, strict=True):

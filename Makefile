@@ -1,0 +1,70 @@
+PYTHON ?= python3
+EXTRAS ?= dev drivers
+DEMO_OUT ?= out/demo-$(shell date +%Y%m%d-%H%M%S)
+PYTEST ?= pytest -n 2 --dist loadfile
+
+# A Python with the ROS wheels leaves this set, and another environment's would then not find its libraries.
+unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
+
+BUILD_INPUTS := pyproject.toml requirements.lock packaging/CMakeLists.txt $(wildcard src/shadow_interfaces/*.txt src/shadow_interfaces/*/*.*)
+# A Panda needs a franky wheel built for its firmware. One that is installed stays.
+franka = $$($(1)/bin/pip show -q franky-control 2>/dev/null || echo franka)
+# The lock's versions, less those that only exist for NumPy 2.
+NUMPY_1_LOCK := grep -viE '^(numpy|opencv-python-headless|franky-control)==' requirements.lock
+
+.PHONY: setup demo test lint test-colcon test-install lock
+
+ifdef ROS_DISTRO
+# A sourced ROS: its own rclpy, colcon for our packages, and none of the ROS wheels.
+ENTER := . .venv/bin/activate && . install/local_setup.sh &&
+
+setup: .venv/.ros-install
+	.venv/bin/python -m colcon build --base-paths src
+	$(ENTER) python -m shadow_bringup.warm
+
+.venv/.ros-install: pyproject.toml requirements.lock
+	@test ! -e .venv/.ros-wheels || { echo ".venv holds the ROS wheels, which must not mix with ROS $(ROS_DISTRO). Remove .venv."; exit 1; }
+	$(PYTHON) -m venv --system-site-packages .venv
+	$(NUMPY_1_LOCK) > .venv/constraints.txt
+	$(PYTHON) packaging/requirements.py $(EXTRAS) $(call franka,.venv) > .venv/requirements.txt
+	.venv/bin/pip install -r .venv/requirements.txt -c .venv/constraints.txt
+	touch $@
+else
+ENTER := . .venv/bin/activate &&
+
+setup: .venv/.ros-wheels
+	$(ENTER) python -m shadow_bringup.warm
+
+.venv/.ros-wheels: $(BUILD_INPUTS)
+	@test ! -e .venv/.ros-install || { echo ".venv was made for a ROS install. Source that ROS first, or remove .venv."; exit 1; }
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install -q --upgrade pip
+	.venv/bin/pip install -c requirements.lock -e ".[$$(echo $(EXTRAS) $(call franka,.venv) | tr ' ' ,)]"
+	touch $@
+endif
+
+demo: setup
+	$(ENTER) shadow demo --out $(DEMO_OUT)
+
+lint: setup
+	$(ENTER) ruff check . && ruff format --check . && mypy && lint-imports
+
+test: lint
+	$(ENTER) $(PYTEST)
+
+# A lab's way of building, without its ROS install: colcon against the ROS wheels, then the suite from install/ on NumPy 1.26.
+test-colcon:
+	$(PYTHON) -m venv .venv-colcon
+	$(NUMPY_1_LOCK) > .venv-colcon/constraints.txt
+	$(PYTHON) packaging/requirements.py --ros-wheels $(EXTRAS) franka > .venv-colcon/requirements.txt
+	.venv-colcon/bin/pip install -q -r .venv-colcon/requirements.txt -c .venv-colcon/constraints.txt
+	. .venv-colcon/bin/activate && export AMENT_PREFIX_PATH=$$VIRTUAL_ENV CMAKE_PREFIX_PATH=$$VIRTUAL_ENV \
+	  && colcon --log-base .venv-colcon/log build --base-paths src --build-base .venv-colcon/build --install-base .venv-colcon/install \
+	  && . .venv-colcon/install/local_setup.sh && python -m shadow_bringup.warm && $(PYTEST)
+
+# A wheel, and an install straight from git, each run a short demo in a clean environment outside the checkout.
+test-install:
+	PYTHON=$(PYTHON) packaging/check-install
+
+lock: setup
+	.venv/bin/pip freeze --exclude-editable | sed 's/+cpu$$//' | grep -vE '^(franky-control|py-spy)==' > requirements.lock

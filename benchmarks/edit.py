@@ -1,0 +1,67 @@
+"""The whole edit (IK, two robots, margin, paint) of a frame that is already at its size, on one thread."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+
+from shadow_core.cameras import Camera, Extrinsics
+from shadow_core.edit import Editor
+from shadow_core.edit_settings import EditSettings, PlacedRobot
+from shadow_core.poses import Pose
+from shadow_core.robot import RobotState, load_robot
+from shadow_core.silhouettes import iou, make_renderer
+from shadow_core.silhouettes.meshes import MASK_TOLERANCE
+from shadow_core.silhouettes.reference import BulletRenderer
+from shadow_sim.rigs import sim_intrinsics
+from shadow_sim.tasks import pointing_down
+
+CASES = {"84": (84, 84), "240": (240, 240), "640x480": (640, 480)}
+POSES = 20
+
+
+def run(seed: int) -> list[dict[str, Any]]:
+    cv2.setNumThreads(1)
+    rng = np.random.default_rng(seed)
+    robots = panda, ur5e = load_robot("panda+robotiq_2f85"), load_robot("ur5e+robotiq_2f85")
+    tools = [pointing_down(*rng.uniform((0.35, -0.2, 0.03, -0.8), (0.6, 0.2, 0.3, 0.8))) for _ in range(POSES)]
+    states = [RobotState(panda.reach(tool), rng.uniform(0, 0.08)) for tool in tools]
+    base_from_camera = Pose.looking_at(rng.uniform((1.0, -0.5, 0.45), (1.2, 0.5, 0.7)), (0.42, 0, 0.19))
+    extrinsics = Extrinsics.from_pose(base_from_camera, panda.base_frame, "camera")
+    kernel, full, decimated = (
+        make_renderer("numba", robots),
+        BulletRenderer(robots),
+        BulletRenderer(robots, MASK_TOLERANCE),
+    )
+    rows = []
+    for case, size in CASES.items():
+        intrinsics = sim_intrinsics(*size)
+        cameras = {"camera": Camera(intrinsics=intrinsics, extrinsics=extrinsics)}
+        editor = Editor.for_source(
+            EditSettings(size=size, source=panda.spec, targets=(PlacedRobot(robot=ur5e.spec),), cameras=cameras)
+        )
+        frames = {"camera": rng.integers(0, 256, (size[1], size[0], 3), np.uint8)}
+        times = []
+        for editor.renderer, repeats in ((kernel, 20), (full, 1), (decimated, 1)):
+            times.append(_median_ms(lambda state: editor.apply(frames, state), states * repeats))  # noqa: B023
+        posed = [[(own, base_from_camera.inverse()) for own in editor.stage.pose(state).states] for state in states[:5]]
+        rows.append({
+            "case": case,
+            "ms": times[0],
+            "baseline": "the same edit on pybullet, with the makers' meshes",
+            "baseline_ms": times[1],
+            "pybullet_decimated_ms": times[2],
+            "iou": float(np.mean([iou(kernel.render(intrinsics, p), full.render(intrinsics, p)) for p in posed])),
+        })  # fmt: skip
+    return rows
+
+
+def _median_ms(edit: Callable[[RobotState], object], states: Sequence[RobotState]) -> float:
+    times = []
+    for state in states:
+        began = time.perf_counter()
+        edit(state)
+        times.append(time.perf_counter() - began)
+    return float(np.median(times)) * 1000

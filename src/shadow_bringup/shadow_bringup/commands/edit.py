@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def edit(
+    source: Annotated[Path, typer.Argument(metavar="PHOTOS", help="A photo set, a bag or a dataset")],
+    out: Annotated[Path, typer.Option(help="A new folder")],
+    robot: Annotated[str, typer.Option(help="The robot in the pictures: ARM+GRIPPER, a YAML or a URDF")] = "",
+    extrinsics: Annotated[
+        Path | None, typer.Option(help="The camera's pose; by default the one stored with them")
+    ] = None,
+    virtual: Annotated[str, typer.Option(help="A second robot to paint, with its tool at the real one's")] = "",
+    placement: Annotated[str, typer.Option(help="Its base as X,Y,Z,YAW, in metres and degrees")] = "0,0,0,0",
+    margin: Annotated[int | None, typer.Option(min=0, max=200, help="Pixels; by default 3 for every 480 rows")] = None,
+    renderer: Annotated[str, typer.Option(help="numba or pybullet")] = "numba",
+) -> None:
+    """Paint the robots out of photos (mask/, edited/ and outlines/), or of a bag or a dataset (a video)."""
+    from shadow_bringup.preview import Preview, preview
+    from shadow_core.cameras import Extrinsics
+    from shadow_core.edit_settings import PlacedRobot
+    from shadow_core.placement import parse_placement
+    from shadow_core.specs import RobotSpec
+
+    real, other = (RobotSpec.named(name, need_gripper=False) if name else None for name in (robot, virtual))
+    targets = (PlacedRobot(robot=other, source_from_base=parse_placement(placement)),) if other else ()
+    camera_pose = Extrinsics.load(extrinsics) if extrinsics else None
+    typer.echo(preview(source, out, Preview(real, camera_pose, targets, margin, renderer)))
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(edit)

@@ -1,0 +1,73 @@
+"""The rig that a graph runs on: the user's file with the arguments applied, or the simulator's."""
+
+from importlib.util import find_spec
+
+from shadow_bringup.arguments import Arguments, Graph
+from shadow_core.edit_settings import EditSettings
+from shadow_core.errors import ConfigError
+from shadow_core.files import share_dir
+from shadow_core.placement import parse_placement, rig_role
+from shadow_core.rig import Rig
+from shadow_core.specs import RobotSpec
+from shadow_sim.rigs import rig_for_checkpoint, sim_rig
+
+DEFAULT_GRIPPER = "robotiq_2f85"
+
+
+def resolve_rig(graph: Graph, arguments: Arguments, edit: EditSettings | None) -> Rig:
+    """Refuses what cannot work before any node starts."""
+    given = Rig.load(arguments.rig) if arguments.rig else None
+    if given and graph.mode != "monitor" and given.simulated:
+        rig = given
+    elif graph.simulated or arguments.use_mock_hardware:
+        rig = _simulated(graph, arguments, edit, given)
+    elif given:
+        rig = _real(graph, arguments, given)
+    else:
+        raise ConfigError(
+            f"{graph.name} needs rig:=FILE; {share_dir() / 'config/rigs'} has files to start from."
+            + (" To try it without a robot, add use_mock_hardware:=true." if graph.arms else "")
+        )
+    if graph.arms and rig.robot.arm.name not in graph.arms:
+        raise ConfigError(f"{graph.name} drives a {graph.arms[0]}, but the robot is {rig.robot.name}.")
+    if (graph.simulated or arguments.use_mock_hardware) and rig is given and (arguments.robot or arguments.placement):
+        raise ConfigError(
+            "A simulated rig already says which robot stands where. Leave out rig, or robot and placement."
+        )
+    if edit:
+        rig_role(edit, rig)
+    return rig
+
+
+def _simulated(graph: Graph, arguments: Arguments, edit: EditSettings | None, given: Rig | None) -> Rig:
+    robot = RobotSpec.named(arguments.robot) if arguments.robot else given.robot if given else None
+    if robot is None and graph.arms:
+        trained = [
+            placed.robot for placed in reversed(edit.robots if edit else ()) if placed.robot.arm.name in graph.arms
+        ]
+        robot = trained[0] if trained else RobotSpec.named(f"{graph.arms[0]}+{DEFAULT_GRIPPER}")
+    placement = parse_placement(arguments.placement) if arguments.placement else None
+    if edit:
+        rig = rig_for_checkpoint(edit, robot, placement)
+    else:
+        rig = sim_rig(robot or RobotSpec.named(f"panda+{DEFAULT_GRIPPER}"), placement)
+    # A lab's limits are what it wants to rehearse. Its cameras look at a scene that the simulator does not have.
+    return rig.replace(limits=given.limits, payload=given.payload) if given else rig
+
+
+def _real(graph: Graph, arguments: Arguments, rig: Rig) -> Rig:
+    if arguments.autostart == "true":
+        raise ConfigError("autostart:=true works only in simulation. A real arm waits for `shadow console`.")
+    if arguments.robot or arguments.placement:
+        raise ConfigError("robot and placement are for simulation. A real robot and its place come from the rig.")
+    if arguments.robot_ip:
+        rig = rig.replace(arm=rig.arm.replace(address=arguments.robot_ip))
+    if graph.mode != "monitor" and not rig.arm.address:
+        raise ConfigError(f"{graph.name} needs the arm's address: add robot_ip:=ADDRESS, or arm.address to the rig.")
+    if any(camera.tf for camera in rig.cameras.values()):
+        if not find_spec("tf2_ros"):
+            raise ConfigError("The rig takes extrinsics from TF, which needs a ROS 2 install with tf2_ros.")
+        from shadow_state.lookup import with_tf_extrinsics
+
+        rig = with_tf_extrinsics(rig)
+    return rig

@@ -1,0 +1,201 @@
+"""Which nodes a graph has, with which parameters, in which processes."""
+
+import hashlib
+import json
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from shutil import which
+
+from shadow_bringup.arguments import Arguments, Graph, find_graph, parse_namespace
+from shadow_bringup.graph_rig import resolve_rig
+from shadow_bringup.rviz import rviz_config
+from shadow_core.errors import ConfigError
+from shadow_core.files import cache_dir, write_text
+from shadow_core.rig import Rig
+from shadow_core.robot import load_robot
+from shadow_core.specs import RobotSpec
+from shadow_node import dds
+from shadow_node.spec import NodeSpec
+from shadow_operator.controls import JoyMap
+from shadow_policy.checkpoint import CheckpointInfo, read_info
+from shadow_sim.tasks import EVAL_SEED, find_task
+
+
+@dataclass(frozen=True)
+class Plan:
+    processes: tuple[tuple[NodeSpec, ...], ...]
+    ros_args: tuple[str, ...]  # the same for each process; they hold the nodes' parameters
+    environment: Mapping[str, str]
+    rviz: tuple[str, ...] = ()  # its command line
+
+    @property
+    def commands(self) -> dict[str, list[str]]:
+        """Each process's command line, by a name for it."""
+        commands = {
+            nodes[0].name if len(nodes) == 1 else f"{nodes[0].name}_container": [
+                *(sys.executable, "-m", "shadow_node.container"),
+                *(f"{node.name}={node.plugin}" for node in nodes),
+                *self.ros_args,
+            ]
+            for nodes in self.processes
+        }
+        return commands | ({"rviz": list(self.rviz)} if self.rviz else {})
+
+
+def plan(name: str, given: Mapping[str, str]) -> Plan:
+    """From a graph's name and its arguments as they were typed."""
+    graph = find_graph(name)
+    arguments = graph.parse(given)
+    environment = dds.environment(arguments.network)
+    os.environ.update(environment)
+    # NumPy's and torch's idle threads spin, which starves the other nodes of a small machine.
+    environment |= {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_NUM_THREADS": "1"}
+    if graph.mode == "eval" and not arguments.checkpoint:
+        raise ConfigError(f"{graph.name} needs checkpoint:=PATH, as `shadow train` writes it.")
+    info = read_info(Path(arguments.checkpoint).expanduser()) if arguments.checkpoint else None
+    if arguments.policy == "only":
+        assert info
+        robot = Rig.load(arguments.rig).robot if arguments.rig else info.edit.robots[-1].robot
+        nodes = [_policy(arguments, robot)]
+        return Plan((tuple(nodes),), _ros_args(nodes, arguments), environment)
+
+    rig = resolve_rig(graph, arguments, info and info.edit)
+    rig_file = _stored("rig.yaml", rig.to_yaml())
+    devices = [] if graph.mode == "monitor" else _devices(graph, arguments, rig, rig_file)
+    others = _watchers(arguments, rig, rig_file, info)
+    if graph.mode != "monitor":
+        others += _workers(graph, arguments, rig, rig_file, info)
+    if rig.simulated and devices:  # they share one world
+        groups = [devices + others] if arguments.use_composition else [devices, *([node] for node in others)]
+    else:
+        bridge, rest = devices[:1], devices[1:] + others
+        groups = [bridge, *([rest] if arguments.use_composition else ([node] for node in rest))]
+    processes = tuple(tuple(group) for group in groups if group)
+    return Plan(processes, _ros_args(devices + others, arguments), environment, _rviz(arguments, rig))
+
+
+def _devices(graph: Graph, arguments: Arguments, rig: Rig, rig_file: str) -> list[NodeSpec]:
+    nodes = [NodeSpec("bridge", "shadow_bridge.node:BridgeNode", {"rig": rig_file})]
+    for name, camera in rig.cameras.items():
+        if camera.driver != "external":
+            node = name if name.startswith("camera") else f"camera_{name}"
+            nodes.append(NodeSpec(node, "shadow_camera.node:CameraNode", {"rig": rig_file, "camera": name}))
+    if rig.simulated:
+        find_task(task := arguments.task or "stack")
+        episodes = 0 if arguments.autostart == "false" else arguments.episodes
+        scene = {"mode": graph.mode, "task": task, "episodes": episodes, "seed": _first_seed(graph, arguments)}
+        nodes.append(NodeSpec("scene", "shadow_sim.node:SceneNode", {"rig": rig_file, **scene}))  # type: ignore[dict-item]
+    return nodes
+
+
+def _watchers(arguments: Arguments, rig: Rig, rig_file: str, info: CheckpointInfo | None) -> list[NodeSpec]:
+    """The nodes that draw robots. A rig that is not calibrated yet can still record."""
+    if not info and not all(camera.extrinsics for camera in rig.cameras.values()):
+        return []
+    if arguments.virtual:
+        RobotSpec.named(arguments.virtual)
+    staging = {
+        "rig": rig_file,
+        "edit": _stored("edit.yaml", info.edit.to_yaml()) if info else "",
+        "virtual": arguments.virtual,
+    }
+    nodes = [NodeSpec("mask", "shadow_mask.node:MaskNode", staging | {"renderer": arguments.renderer})]
+    if find_spec("tf2_ros"):
+        nodes.append(NodeSpec("state", "shadow_state.node:StateNode", staging))
+    if find_spec("cv_bridge"):
+        nodes.append(NodeSpec("overlay", "shadow_mask.overlay:OverlayNode", staging))
+    return nodes
+
+
+def _workers(
+    graph: Graph, arguments: Arguments, rig: Rig, rig_file: str, info: CheckpointInfo | None
+) -> list[NodeSpec]:
+    out = _out(graph, arguments)
+    session: dict[str, str | int] = {"rig": rig_file, "mode": graph.mode, "out": str(out)}
+    nodes = []
+    if info:
+        session |= {
+            "seed": _first_seed(graph, arguments),
+            "dry_run": arguments.dry_run,
+            "max_steps": arguments.max_steps,
+            "record_trials": arguments.record_trials,
+            "simulator": "pybullet" if rig.simulated else "real",
+            "task": arguments.task or ("stack" if rig.simulated else "unnamed"),
+            "method": info.edit.method,
+            "source": info.edit.source.name,
+            "checkpoint_hash": info.digest,
+        }
+        nodes += [_policy(arguments, rig.robot)] if arguments.policy == "here" else []
+    elif not rig.simulated or arguments.autostart == "false":
+        JoyMap.named(arguments.joy)
+        session["guide"] = arguments.guide
+        teleop = {"joy": arguments.joy, "heading": arguments.heading}
+        nodes.append(NodeSpec("teleop", "shadow_operator.teleop:TeleopNode", {"rig": rig_file, **teleop}))  # type: ignore[dict-item]
+    return [
+        *nodes,
+        NodeSpec("session", "shadow_operator.session:SessionNode", session),
+        NodeSpec("recorder", "shadow_operator.recorder:RecorderNode", {"rig": rig_file, "out": str(out / "bags")}),
+    ]
+
+
+def _policy(arguments: Arguments, robot: RobotSpec) -> NodeSpec:
+    parameters: dict[str, str | bool] = {
+        "checkpoint": str(Path(arguments.checkpoint).expanduser().resolve()),
+        "device": arguments.device,
+        "motion": arguments.motion,
+        "dry_run": arguments.dry_run,
+        "base_frame": load_robot(robot).base_frame,
+    }
+    return NodeSpec("policy", "shadow_policy.node:PolicyNode", parameters)
+
+
+def _out(graph: Graph, arguments: Arguments) -> Path:
+    return Path(arguments.out or ("demos" if graph.mode == "record" else "trials")).expanduser().resolve()
+
+
+def _first_seed(graph: Graph, arguments: Arguments) -> int:
+    """By default, recording into the same folder again gives new scenes, not the same ones twice."""
+    if arguments.seed >= 0:
+        return arguments.seed
+    return EVAL_SEED if graph.mode == "eval" else 10 * len(list(_out(graph, arguments).glob("bags/*"))) % EVAL_SEED
+
+
+def _ros_args(nodes: Sequence[NodeSpec], arguments: Arguments) -> tuple[str, ...]:
+    namespace = parse_namespace(arguments.namespace)
+    # An action server forgets results by its node's clock, which must not leap as simulated time does.
+    parameters = {
+        f"{namespace.rstrip('/')}/{node.name}": {
+            "ros__parameters": {
+                **node.parameters,
+                "use_sim_time": arguments.use_sim_time and node.name not in ("bridge", "policy"),
+            }
+        }
+        for node in nodes
+    }
+    files = [_stored("parameters.yaml", json.dumps(parameters, indent=1, ensure_ascii=False))]
+    if arguments.params_file:
+        files.append(str(Path(arguments.params_file).expanduser().resolve(strict=True)))
+    flags = [word for file in files for word in ("--params-file", file)]
+    return ("--ros-args", "-r", f"__ns:={namespace}", "--log-level", arguments.log_level, *flags)
+
+
+def _rviz(arguments: Arguments, rig: Rig) -> tuple[str, ...]:
+    if not arguments.launch_rviz:
+        return ()
+    if not (program := which("rviz2")):
+        raise ConfigError("launch_rviz:=true needs rviz2, which only a ROS 2 install has. See docs/install.md.")
+    config = _stored("shadow.rviz", rviz_config(load_robot(rig.robot).base_frame, parse_namespace(arguments.namespace)))
+    sim_time = str(arguments.use_sim_time or rig.simulated).lower()
+    return program, "-d", config, "--ros-args", "-p", f"use_sim_time:={sim_time}"
+
+
+def _stored(name: str, text: str) -> str:
+    """A file that every process of the graph reads, so that editing the original cannot set them apart."""
+    path = cache_dir("graphs") / f"{hashlib.sha256(text.encode()).hexdigest()[:12]}_{name}"
+    if not path.exists():
+        write_text(path, text)
+    return str(path)

@@ -1,0 +1,52 @@
+"""A graph as a launch description. It needs ROS's `launch`."""
+
+from difflib import get_close_matches
+from functools import partial
+from typing import Any
+
+from launch import LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
+
+from shadow_bringup.arguments import GRAPHS, Graph
+from shadow_bringup.supervisor import GRACE_SECONDS, exit_cause
+from shadow_core.errors import ShadowError
+
+
+def describe(name: str) -> LaunchDescription:
+    graph = GRAPHS[name]
+    declarations = [
+        DeclareLaunchArgument(argument, default_value=default, description=description)
+        for argument, (default, description) in graph.arguments.items()
+    ]
+    return LaunchDescription([*declarations, OpaqueFunction(function=_processes, args=[graph])])
+
+
+def _processes(context: LaunchContext, graph: Graph) -> list[ExecuteProcess]:
+    from shadow_bringup.graphs import plan
+
+    given = context.launch_configurations
+    # launch ignores a name that it does not know, and a misspelt `dry_run` must not move an arm.
+    for name in given.keys() - graph.arguments.keys():
+        if get_close_matches(name, graph.arguments, cutoff=0.8):
+            graph.parse({name: given[name]})
+    planned = plan(graph.name, {name: given[name] for name in graph.arguments})
+    return [
+        ExecuteProcess(
+            cmd=command,
+            name=name,
+            additional_env=planned.environment,
+            output="screen",
+            sigterm_timeout=str(GRACE_SECONDS),
+            on_exit=None if name == "rviz" else partial(_on_exit, name),
+        )
+        for name, command in planned.commands.items()
+    ]
+
+
+def _on_exit(name: str, event: Any, context: LaunchContext) -> list[Any]:
+    """Any process's end is the graph's. launch's exit status shows a failure only if an action raises."""
+    if context.is_shutdown:
+        return []
+    if event.returncode:
+        raise ShadowError(exit_cause(name, event.returncode))
+    return [Shutdown(reason=f"{name} has finished")]

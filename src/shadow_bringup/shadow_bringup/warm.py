@@ -1,0 +1,22 @@
+"""Compiles the kernels and decimates the shipped robots' meshes ahead of time. `make setup` runs it."""
+
+from shadow_core.edit import Editor
+from shadow_core.edit_settings import EditSettings, PlacedRobot
+from shadow_core.progress import track
+from shadow_core.robot import load_robot
+from shadow_core.silhouettes.meshes import links_with_obj_meshes
+from shadow_core.specs import RobotSpec, shipped
+from shadow_sim.rigs import sim_rig
+from shadow_sim.view import TOLERANCE
+
+
+def warm() -> None:
+    names = [f"{arm}+{gripper}" for arm in shipped("arm") for gripper in shipped("gripper")]
+    for spec in track([RobotSpec.named(name) for name in names], "Preparing robots"):
+        cameras = sim_rig(spec).calibration()
+        Editor.for_source(EditSettings(size=(32, 32), source=spec, targets=(PlacedRobot(robot=spec),), cameras=cameras))
+        links_with_obj_meshes(load_robot(spec), TOLERANCE)
+
+
+if __name__ == "__main__":
+    warm()
