@@ -31,7 +31,7 @@ class CheckpointInfo(Config):
     start_width: float = Field(ge=0)
     max_steps: PositiveInt  # after which a rollout has failed
     weights_digest: str = ""
-    origin: dict[str, str | int | float] = {}  # how it was made, for people to read
+    origin: dict[str, str | int | float] = Field(default_factory=dict)  # how it was made, for people to read
 
     @model_validator(mode="after")
     def _edit_feeds_network(self) -> Self:

@@ -43,7 +43,7 @@ def resnet18(config: EncoderConfig) -> nn.Sequential:
 def plain(config: EncoderConfig, inputs: int) -> nn.Sequential:
     layers: list[nn.Module] = []
     for stride in config.strides:
-        kernel, padding = (stride, 0) if stride > 2 else (3, 1)
+        kernel, padding = (3, 1) if layers else (stride, 0)
         conv = nn.Conv2d(inputs, config.width, kernel, stride, padding, bias=False)
         layers += [conv, nn.BatchNorm2d(config.width), nn.ReLU(True)]
         inputs = config.width
@@ -55,18 +55,18 @@ class SpatialSoftmax(nn.Module):
 
     def __init__(self, channels: int, keypoints: int) -> None:
         super().__init__()
-        self.conv = nn.Conv2d(channels, keypoints, 1)
+        self.scores = nn.Linear(channels, keypoints, bias=False)  # a softmax is blind to a bias
 
     def forward(self, x: Tensor) -> Tensor:
         rows, columns = (torch.linspace(-1, 1, count, device=x.device) for count in x.shape[2:])
-        grid = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), 2).flatten(0, 1)
-        scores = self.conv(x).flatten(2)
+        grid = torch.stack(torch.meshgrid(columns, rows, indexing="xy")).flatten(1)
+        scores = self.scores(x.permute(0, 2, 3, 1)).flatten(1, 2)
         with torch.autocast(x.device.type, enabled=False):  # half precision would round a keypoint to a pixel
-            return (scores.float().softmax(2) @ grid).flatten(1)
+            return torch.bmm(grid.expand(len(x), -1, -1), scores.float().softmax(1)).mT.flatten(1)
 
 
 class Encoder(nn.Module):
-    scale: Tensor  # what the backbone sees is pixel * scale + offset, for each colour
+    scale: Tensor  # what a ResNet sees is pixel * scale + offset, for each colour
     offset: Tensor
 
     def __init__(self, config: EncoderConfig, frames: int) -> None:
@@ -103,11 +103,12 @@ class Encoder(nn.Module):
             x = F.interpolate(x.float(), self.config.resize[::-1], mode="bilinear", antialias=self.config.antialias)
         if self.config.crop:
             x = self._crop(x, self.config.crop, None if shifts is None else shifts[:, :: self.stacked].flatten(0, 1))
-        # Whole rows at a time: broadcasting over three colours is several times slower.
-        rows = x.permute(0, 2, 3, 1).flatten(2).float()
-        repeats = rows.shape[2] // 3
-        rows = torch.addcmul(self.offset.repeat(repeats), rows, self.scale.repeat(repeats))
-        x = rows.unflatten(2, (-1, 3 * self.stacked)).permute(0, 3, 1, 2)
+        x = x.float()
+        if self.config.backbone != "plain":  # whose first BatchNorm would undo any scale and offset
+            # Whole rows at a time: broadcasting over three colours is several times slower.
+            rows, columns = x.permute(0, 2, 3, 1).flatten(2), x.shape[3]
+            rows = torch.addcmul(self.offset.repeat(columns), rows, self.scale.repeat(columns))
+            x = rows.unflatten(2, (columns, 3)).permute(0, 3, 1, 2)
         return self.head(self.backbone(x)).view(batch, -1, self.features)
 
     def _crop(self, x: Tensor, size: tuple[int, int], shifts: Tensor | None) -> Tensor:

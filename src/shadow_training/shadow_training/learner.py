@@ -9,6 +9,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from shadow_policy.memory import keep_freed_memory
 from shadow_policy.network import DiffusionPolicy
 from shadow_policy.weights import prefixed
 from shadow_training.loader import Batch
@@ -34,6 +35,7 @@ def ema_decay(step: int) -> float:
 class Learner:
     def __init__(self, network: DiffusionPolicy, recipe: Recipe, steps: int, team: Team, precision: Precision) -> None:
         self.network, self.recipe, self.steps, self.team = network.train(), recipe, steps, team
+        keep_freed_memory()
         network.encoders.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.result = copy.deepcopy(network).requires_grad_(False) if recipe.ema else network  # what is deployed
         self._shared: Any = team.share(network)

@@ -52,7 +52,7 @@ SMALL = Recipe(
     network=NetworkConfig(
         horizon=8,
         action_steps=4,
-        encoder=EncoderConfig(backbone="plain", width=32, strides=(4, 1, 1), keypoints=32, features=64),
+        encoder=EncoderConfig(backbone="plain", width=32, strides=(4, 2, 1), keypoints=32, features=64),
         denoiser=DenoiserConfig(channels=(32, 64), kernel=3, time_features=32),
         diffusion=DiffusionConfig(prediction="v_prediction", clip=None),
     ),
