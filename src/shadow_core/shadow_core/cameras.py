@@ -128,12 +128,28 @@ class Extrinsics(PoseFields):
     @model_validator(mode="before")
     @classmethod
     def _from_file(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.keys() == {"parameters", "transform"}:
+            return _from_easy_handeye2(data["parameters"], data["transform"])
         return dict(cls.load(data)) if isinstance(data, str | Path) else data
 
     @classmethod
     def from_pose(cls, parent_from_camera: Pose, parent_frame: str, child_frame: str) -> Extrinsics:
         frames = {"parent_frame": parent_frame, "child_frame": child_frame}
         return cls.parse(parent_from_camera.to_fields() | frames, child_frame)
+
+
+def _from_easy_handeye2(parameters: Any, transform: Any) -> dict[str, Any]:
+    try:
+        parent = "robot_effector_frame" if parameters["calibration_type"] == "eye_in_hand" else "robot_base_frame"
+        return {
+            "parent_frame": parameters[parent],
+            "child_frame": parameters["tracking_base_frame"],
+            "translation": [transform["translation"][axis] for axis in "xyz"],
+            "rotation_xyzw": [transform["rotation"][axis] for axis in "xyzw"],
+        }
+    except (KeyError, TypeError) as error:
+        fault = f"{error} is missing" if isinstance(error, KeyError) else "it has another layout"
+        raise ValueError(f"this is not an easy_handeye2 calibration: {fault}") from None
 
 
 class Camera(Config):
