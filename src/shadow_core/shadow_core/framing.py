@@ -26,7 +26,7 @@ class Framing:
         self.pinhole = view.resized(*size)  # the camera that would have taken the policy's picture
 
         margin = math.ceil(MARGIN_PER_ROW * intrinsics.height) if margin is None else margin
-        margin += intrinsics.distorted  # undistorting mixes each pixel with its neighbours
+        margin += 2 * intrinsics.distorted  # undistorting mixes each pixel with its neighbours, and may stretch them
         # A robot just outside the crop still casts its margin into it.
         self.mask_view = intrinsics.window(left - margin, top - margin, width + 2 * margin, height + 2 * margin)
         self._grow = np.ones((2 * margin + 1, 2 * margin + 1), np.uint8)

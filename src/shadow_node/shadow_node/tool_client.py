@@ -6,13 +6,13 @@ import uuid
 
 import numpy as np
 from geometry_msgs.msg import Pose, Quaternion
-from rclpy.action import ActionClient
 
 from shadow_core.errors import ShadowError
 from shadow_core.poses import ToolTarget
 from shadow_interfaces.action import MoveTool
 from shadow_interfaces.msg import BridgeStatus, Heartbeat, ToolCommand
 from shadow_node import qos
+from shadow_node.actions import ActionClient
 from shadow_node.base import ShadowNode
 from shadow_node.calls import finished, result_of, wait_until
 from shadow_node.messages import make_header, msg_from_pose, stamp_from_msg

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rclpy.action import ActionClient
 from rclpy.task import Future
 from sensor_msgs.msg import CameraInfo
 
@@ -22,6 +21,7 @@ from shadow_data.video import VideoWriter
 from shadow_interfaces.action import RunEpisode
 from shadow_interfaces.msg import Observation
 from shadow_node import qos
+from shadow_node.actions import ActionClient
 from shadow_node.base import ShadowNode
 from shadow_node.calls import finished, result_of, wait_until
 from shadow_node.messages import intrinsics_from_msg, rgb_from_msg, stamp_from_msg
