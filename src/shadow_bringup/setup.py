@@ -24,6 +24,7 @@ with tempfile.TemporaryDirectory() as scratch:
         name=NAME,
         version="0.1.0",
         packages=find_packages(),
+        package_data={"": ["*.j2"]},
         data_files=[
             ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
             (f"share/{NAME}", ["package.xml"]),

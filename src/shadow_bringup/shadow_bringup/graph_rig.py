@@ -60,10 +60,15 @@ def _real(graph: Graph, arguments: Arguments, rig: Rig) -> Rig:
         raise ConfigError("autostart:=true works only in simulation. A real arm waits for `shadow console`.")
     if arguments.robot or arguments.placement:
         raise ConfigError("robot and placement are for simulation. A real robot and its place come from the rig.")
-    if arguments.robot_ip:
-        rig = rig.replace(arm=rig.arm.replace(address=arguments.robot_ip))
-    if graph.mode != "monitor" and not rig.arm.address:
+    if graph.mode != "monitor" and not (arguments.robot_ip or rig.arm.address):
         raise ConfigError(f"{graph.name} needs the arm's address: add robot_ip:=ADDRESS, or arm.address to the rig.")
+    return complete_rig(rig, arguments.robot_ip)
+
+
+def complete_rig(rig: Rig, robot_ip: str) -> Rig:
+    """With what its file leaves to the command line and to TF."""
+    if robot_ip:
+        rig = rig.replace(arm=rig.arm.replace(address=robot_ip))
     if any(camera.tf for camera in rig.cameras.values()):
         if not find_spec("tf2_ros"):
             raise ConfigError("The rig takes extrinsics from TF, which needs a ROS 2 install with tf2_ros.")
