@@ -23,6 +23,7 @@ from shadow_data.conversion.actions import read_commands
 from shadow_data.conversion.findings import Findings, examine
 from shadow_data.conversion.joints import Motion
 from shadow_data.conversion.options import MAX_EPISODE_SECONDS, Options
+from shadow_data.conversion.pauses import cut_at_pauses, without_pauses
 from shadow_data.conversion.steps import Steps
 from shadow_data.conversion.timing import SECOND, nearest
 from shadow_data.conversion.views import Track, calibrate, check_size, choose_images, stored_rig
@@ -101,9 +102,9 @@ class Demonstration:
             if len(pieces) > asked:
                 remarks.append("cut where frames or joints stopped for over a second")
         if options.split_pause:
-            pieces = [piece for whole in pieces for piece in stepping.cut_at_pauses(whole, options.split_pause)]
+            pieces = [piece for whole in pieces for piece in cut_at_pauses(whole, options.split_pause)]
         trims = not (self.blocking or options.keep_idle)
-        pairs = [(whole, stepping.without_pauses(whole, options.max_pause) if trims else whole) for whole in pieces]
+        pairs = [(whole, without_pauses(whole, options.max_pause) if trims else whole) for whole in pieces]
         pairs = [pair for pair in pairs if len(pair[1]) >= (_MIN_PIECE_STEPS if len(pairs) > 1 else 1 + trims)]
         if not pairs:
             raise BagError("The robot does not move in it. Convert it all the same with --keep-idle.")

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -21,8 +20,6 @@ from shadow_data.conversion.views import View
 MAX_SILENCE_NS = SECOND  # a longer hole in a stream ends the episode
 _MAX_FRAME_AGE_NS = SECOND // 2  # when a blocking goal is sent
 _MAX_CAMERA_OFFSET_NS = SECOND // 10
-# A pause stays within these of where it began: a hand's tremor, and a gripper's noise.
-STILL_METRES, STILL_RADIANS, STILL_WIDTH = 0.003, math.radians(1.5), 0.001
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,47 +95,6 @@ def _on_ticks(stamps: Stamps, rows: Indices, period: int, frame_period: float) -
     order = np.lexsort((error, ticks))
     best = order[np.unique(ticks[order], return_index=True)[1]]
     return rows[best[(ticks[best] < ticks[-1]) | (error[best] <= 0.75 * frame_period)]]
-
-
-def pauses(steps: Steps, seconds: float) -> list[tuple[int, int]]:
-    """The first and the last step of each stretch of more than `seconds` in which nothing moves or is told to.
-
-    Distances count from the stretch's start, so slow, careful motion is thinned out at most, and never lost.
-    """
-    tools, actions, widths = steps.tool.tolist(), steps.action.tolist(), steps.width.tolist()
-
-    def still(a: int, b: int) -> bool:
-        return (
-            math.dist(tools[a][:3], tools[b][:3]) < STILL_METRES
-            and math.dist(tools[a][3:], tools[b][3:]) < STILL_RADIANS * 1.2  # two rows move by 1 to 1.4 of the angle
-            and abs(widths[a] - widths[b]) < STILL_WIDTH
-            and abs(actions[a][9] - actions[b][9]) < STILL_WIDTH
-        )
-
-    found, first = [], 0
-    for step in range(1, len(steps) + 1):
-        if step == len(steps) or not still(first, step):
-            if steps.stamps[step - 1] - steps.stamps[first] > seconds * SECOND * 1.05:
-                found.append((first, step - 1))
-            first = step
-    return found
-
-
-def without_pauses(steps: Steps, seconds: float) -> Steps:
-    """Of each pause, only the step that leaves it. A policy that is shown waiting learns to wait for ever."""
-    keep = np.ones(len(steps), bool)
-    for first, last in pauses(steps, seconds):
-        keep[first : last + 1] = False
-        keep[first if last == len(steps) - 1 else last] = True
-    return steps[keep]
-
-
-def cut_at_pauses(steps: Steps, seconds: float) -> Iterator[Steps]:
-    start = 0
-    for first, last in pauses(steps, seconds):
-        yield steps[start : first + 1]
-        start = last
-    yield steps[start:]
 
 
 def cut_at_silences(steps: Steps, rate: float) -> list[Steps]:
