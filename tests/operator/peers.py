@@ -74,11 +74,10 @@ class Peers(ShadowNode):
             self.bridge.publish(
                 BridgeStatus(state=BridgeStatus.STARTED if name == "bridge/start" else BridgeStatus.IDLE)
             )
-        if name == "recorder/keep":
-            bag = self.bags / f"episode_{self.calls.count(name):04d}"
+        bag = self.bags / f"episode_{self.calls.count('recorder/start'):04d}"
+        if name == "recorder/start":
             bag.mkdir(parents=True)
-            return str(bag)
-        return ""
+        return str(bag) if name in ("recorder/start", "recorder/keep") else ""
 
     async def _until(self, event, goal):
         """Whether the event came before a cancel."""

@@ -3,19 +3,16 @@
 import pkgutil
 
 from shadow_camera.source import FrameSource
-from shadow_core.errors import ConfigError
 from shadow_core.rig import Rig
 from shadow_node.process import Process
 
 DRIVERS = {
     "realsense": "shadow_camera.realsense:open_camera",
     "uvc": "shadow_camera.uvc:open_camera",
+    "external": "shadow_camera.external:open_camera",
     "sim": "shadow_sim.devices:open_camera",
 }
 
 
 def open_camera(rig: Rig, name: str, process: Process) -> FrameSource:
-    driver = rig.cameras[name].driver
-    if driver not in DRIVERS:
-        raise ConfigError(f"Camera '{name}' is {driver}: start its own node, publishing {rig.image_topic(name)}.")
-    return pkgutil.resolve_name(DRIVERS[driver])(rig, name, process)
+    return pkgutil.resolve_name(DRIVERS[rig.cameras[name].driver])(rig, name, process)

@@ -33,6 +33,8 @@ class CameraNode(ManagedNode):
         if name not in self._rig.cameras:
             raise ConfigError(unknown("camera", name, self._rig.cameras))
         self._camera = camera = self._rig.cameras[name]
+        if camera.driver == "external":
+            raise ConfigError(f"Camera '{name}' is external: its own node publishes {self._rig.image_topic(name)}.")
         self._frame_id = camera.extrinsics.child_frame if camera.extrinsics else f"{name}_optical_frame"
         self._images = self.create_publisher(Image, self._rig.image_topic(name), qos.STREAM)
         self._infos = self.create_publisher(CameraInfo, self._rig.info_topic(name), qos.STREAM)

@@ -134,7 +134,9 @@ def lock_colour(sensor: Any, settings: RigCamera) -> None:
             if value != "auto":
                 span = sensor.get_option_range(manual)
                 if not span.min <= value * scale <= span.max:
-                    raise CameraError(f"This camera's {key} is {span.min / scale:g} to {span.max / scale:g}, not {value:g}.")
+                    raise CameraError(
+                        f"This camera's {key} is {span.min / scale:g} to {span.max / scale:g}, not {value:g}."
+                    )
                 sensor.set_option(manual, span.min + round((value * scale - span.min) / span.step) * span.step)
         except RuntimeError as error:
             raise CameraError(f"The camera refuses the {key} {value}: {error}. Plug it in again.") from None

@@ -24,9 +24,9 @@ _SESSION = {
     SessionStatus.ENDED: ("WAITING FOR YOUR VERDICT", "bold cyan"),
 }
 _BRIDGE = {
-    BridgeStatus.IDLE: ("Stopped.", "green"),
-    BridgeStatus.STARTED: ("LIVE: it may move.", "bold yellow"),
-    BridgeStatus.FAULT: ("FAULT. Clear the cause, then press z.", "bold red"),
+    BridgeStatus.IDLE: ("STILL", "green"),
+    BridgeStatus.STARTED: ("LIVE, and may move", "bold yellow"),
+    BridgeStatus.FAULT: ("FAULT: clear the cause, then press z", "bold red"),
 }
 
 
@@ -70,8 +70,7 @@ def describe(node: ConsoleNode) -> list[Row]:
         where = f"in the namespace {node.get_namespace()}"
         rows.append(("Session", f"Waiting for a record or eval graph {where}. Start one with `shadow run`.", "yellow"))
     if mode and bridge:
-        state, style = _BRIDGE[bridge.state]
-        rows.append(("Arm", f"{state} {bridge.cause}", style))
+        rows += [("Arm", *_BRIDGE[bridge.state]), ("", bridge.cause, "")]
     rows += [("Problem", problem, "red") for problem in node.problems]
     rows += [("", node.notice, "bold magenta"), ("Stop", "SPACE or Esc; Ctrl-C also leaves", "bold")]
     if mode:

@@ -29,7 +29,7 @@ def keyboard(command: str) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def read_keys(timeout: float) -> str:
+def read_keys(timeout: float | None) -> str:
     """All that has been typed, or nothing. Raises KeyboardInterrupt for Ctrl-D, and when the terminal is gone."""
     if not select.select([sys.stdin], [], [], timeout)[0]:
         return ""

@@ -105,7 +105,7 @@ class Trials:
         wait_until(self._node, self._policy.server_is_ready, "the policy")
         run = _Run(self._parameters.seed + self._judged)
         if self._parameters.record_trials < 0 or self._judged < self._parameters.record_trials:
-            self._recorder.start()
+            run.bag = Path(self._recorder.start())
             name = f"{run.started:%Y%m%d_%H%M%S_%f}.mp4"
             fps = next(iter(self._rig.cameras.values())).fps
             run.recording, run.video = True, ObservationVideo(self._out / "videos" / name, fps)
@@ -146,9 +146,9 @@ class Trials:
         if run.recording:
             run.recording = False
             try:
-                run.bag = Path(self._recorder.keep())
+                self._recorder.keep()
             except ShadowError as error:  # the outcome is worth more than its bag
-                note = f"It has no bag: {error}"
+                note = f"Its bag is incomplete: {error}"
         outcome = self._store(run, verdict == "success", note)
         return f"Trial {self._judged}: {outcome}. {note}".strip()
 

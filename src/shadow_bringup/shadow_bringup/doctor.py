@@ -1,0 +1,172 @@
+"""All that is checked before a first move, and more, without moving. Each failure says how to mend it."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from shadow_bridge.checks import Finding, examine
+from shadow_bridge.guard import Guard
+from shadow_camera.drivers import open_camera
+from shadow_camera.source import CameraError, Frame
+from shadow_core.cameras import Camera
+from shadow_core.edit import Editor
+from shadow_core.edit_settings import EditSettings
+from shadow_core.errors import ShadowError
+from shadow_core.outlines import Outliner
+from shadow_core.placement import rig_role
+from shadow_core.poses import ToolTarget
+from shadow_core.rig import Rig
+from shadow_core.robot import RobotState, load_robot
+from shadow_data.photos import write_png
+from shadow_node.process import Process
+from shadow_policy.checkpoint import CheckpointInfo, read_info
+
+FIRST_FRAME_SECONDS = 10.0
+WATCH_SECONDS = 1.0
+LEAST_RATE = 0.7  # of the rig's fps
+BRIGHTNESS = (25, 230)  # the mean level of a usable picture
+
+
+class Doctor:
+    def __init__(self, rig: Rig, pictures: Path, checkpoint: Path | None = None, device: str = "auto") -> None:
+        self._rig, self._pictures, self._checkpoint, self._device = rig, pictures, checkpoint, device
+        self._info = read_info(checkpoint) if checkpoint else None
+        self._process = Process()
+        self._frames: dict[str, Frame] = {}
+        self._cameras: dict[str, Camera] = {}  # those that gave a frame and are calibrated
+        self._deployed: Editor | None = None  # once the checkpoint is known to fit
+
+    def findings(self) -> Iterator[Finding]:
+        """A failure hides only the checks that depend on it."""
+        examination = examine(self._rig, self._process)
+        yield from examination.findings
+        for name in self._rig.cameras:
+            yield from _caught(name, self._check_camera(name))
+        if self._info:
+            yield from _caught("checkpoint", self._check_checkpoint(self._info, examination.state))
+            yield from _caught("network", self._check_network(examination.state))
+        yield from _caught("outline", self._draw(examination.state))
+
+    def _check_camera(self, name: str) -> Iterator[Finding]:
+        settings = self._rig.cameras[name]
+        frame, rate, age = self._watch(name)
+        self._frames[name], (height, width) = frame, frame.rgb.shape[:2]
+        if settings.driver == "sim":
+            yield Finding(name, True, f"{width}x{height}, simulated.")
+        else:
+            yield from self._judge_stream(name, frame, rate, age)
+        intrinsics = settings.intrinsics or frame.intrinsics
+        if intrinsics is None:
+            remedy = "Calibrate the lens, and give the camera_info.yaml as its `intrinsics`."
+            yield Finding(f"{name} calibration", False, f"The camera does not know its intrinsics. {remedy}")
+        elif intrinsics.size != (width, height):
+            sizes = f"The intrinsics are for {intrinsics.width}x{intrinsics.height}, not {width}x{height}."
+            yield Finding(f"{name} calibration", False, f"{sizes} Set `size` to that, or calibrate at this size.")
+        else:
+            extrinsics = self._rig.extrinsics(name)
+            load_robot(self._rig.robot).link_index(extrinsics.parent_frame)
+            self._cameras[name] = Camera(intrinsics=intrinsics, extrinsics=extrinsics)
+            where = f"at {extrinsics.pose} in {extrinsics.parent_frame}"
+            yield Finding(f"{name} calibration", True, f"Focal length {intrinsics.fx:.0f} px, {where}.")
+
+    def _watch(self, name: str) -> tuple[Frame, float, float]:
+        """The last frame, frames a second, and the median seconds from capture to arrival."""
+        with closing(open_camera(self._rig, name, self._process)) as source:
+            deadline, last, stamps, ages = time.monotonic() + FIRST_FRAME_SECONDS, None, [], []
+            while time.monotonic() < deadline:
+                if frame := source.read(0.1):
+                    deadline = deadline if last else time.monotonic() + WATCH_SECONDS
+                    last = frame
+                    stamps.append(frame.stamp)
+                    ages.append((time.time_ns() - frame.stamp) / 1e9)
+        if last is None:
+            external = self._rig.cameras[name].driver == "external"
+            remedy = "Check its cable, and plug it in again."
+            if external:
+                remedy = f'Publish {self._rig.image_topic(name)} from a terminal that has run `eval "$(shadow env)"`.'
+            raise CameraError(f"No frame within {FIRST_FRAME_SECONDS:g} s. {remedy}")
+        return last, (len(set(stamps)) - 1) / WATCH_SECONDS, float(np.median(ages))
+
+    def _judge_stream(self, name: str, frame: Frame, rate: float, age: float) -> Iterator[Finding]:
+        fps, most_age, remedies = self._rig.cameras[name].fps, self._rig.limits.max_image_age, []
+        if rate < LEAST_RATE * fps:
+            remedies.append(f"The rig asks for {fps:g} fps: use a USB 3 port of its own, or a shorter `exposure`.")
+        if abs(age) + 1 / fps > most_age:
+            remedies.append(f"limits.max_image_age is {most_age:g} s: stamp frames at capture, on this host's clock.")
+        measured = "{1}x{0}".format(*frame.rgb.shape) + f" at {rate:.0f} fps, {age * 1000:.0f} ms from capture."
+        yield Finding(name, not remedies, " ".join([measured, *remedies]))
+        level = float(frame.rgb.mean())
+        remedy = "Raise" if level < BRIGHTNESS[0] else "Lower" if level > BRIGHTNESS[1] else ""
+        remedy = remedy and f" {remedy} the camera's `exposure`, or the light."
+        yield Finding(f"{name} exposure", not remedy, f"The mean level is {level:.0f} of 255.{remedy}")
+
+    def _check_checkpoint(self, info: CheckpointInfo, state: RobotState | None) -> Iterator[Finding]:
+        role = rig_role(info.edit, self._rig)
+        metres, radians = info.edit.robots[role.index].source_from_base.distance_to(role.source_from_base)
+        most_metres, most_radians = info.edit.placement_tolerance
+        yield Finding(
+            "placement",
+            True,
+            f"The base stands {metres * 100:.1f} cm and {math.degrees(radians):.1f} degrees from where it was trained;"
+            f" the limit is {most_metres * 100:.1f} cm and {math.degrees(most_radians):.1f} degrees.",
+        )
+        if state:
+            start = info.start.seen_from(role.source_from_base.inverse())
+            yield from _caught("trial start", self._check_start(start, state))
+        if set(info.edit.cameras) <= set(self._cameras):
+            self._deployed = Editor.for_deployment(info.edit, self._rig.robot, self._cameras)
+            robots = f"{info.edit.source.name} to {self._rig.robot.name}"
+            yield Finding("checkpoint", True, f"{info.edit.method}, {robots}; its cameras match.")
+
+    def _check_start(self, start: ToolTarget, state: RobotState) -> Iterator[Finding]:
+        guard = Guard(load_robot(self._rig.robot), self._rig.limits)
+        guard.homing(state, guard.goal(start))
+        yield Finding("trial start", True, f"The way to the demonstrations' start at {start.base_from_tool} is clear.")
+
+    def _check_network(self, state: RobotState | None) -> Iterator[Finding]:
+        from shadow_policy.policy import Policy
+
+        assert self._checkpoint
+        policy = Policy.load(self._checkpoint, self._device)
+        message = f"It gives its stored sample's actions on {policy.device}."
+        if self._deployed and state:
+            observation = self._deployed.apply({name: frame.rgb for name, frame in self._frames.items()}, state)
+            began = time.perf_counter()
+            policy.predict([observation], 0)
+            message += f" A prediction takes {(time.perf_counter() - began) * 1000:.0f} ms."
+        yield Finding("network", True, message)
+
+    def _draw(self, state: RobotState | None) -> Iterator[Finding]:
+        """A camera whose outline cannot be drawn still leaves its picture, for aiming it."""
+        editor = self._deployed
+        if self._cameras and not editor:
+            editor = Editor.for_source(EditSettings(source=self._rig.robot, cameras=self._cameras))
+        for name, frame in self._frames.items():
+            file = self._pictures / f"{name}.png"
+            if not (editor and state and name in editor.cameras):
+                write_png(file, frame.rgb)
+                yield Finding(f"{name} picture", True, f"{file}, with no outline.")
+                continue
+            outliner = Outliner(editor)
+            write_png(file, outliner.draw(name, frame.rgb, state))
+            if outliner.silhouette(name, state).any() or name != next(iter(self._rig.cameras)):
+                advice = (
+                    "The green line must hug the arm, or else calibrate again; and the gripper, or else mend `mount`."
+                )
+                yield Finding(f"{name} outline", True, f"Look at {file}. {advice}")
+            else:
+                remedy = "Extrinsics give the optical frame (z forward, y down) in the parent frame, not the inverse."
+                yield Finding(
+                    f"{name} outline", False, f"By the calibration, the robot is out of view in {file}. {remedy}"
+                )
+
+
+def _caught(name: str, findings: Iterator[Finding]) -> Iterator[Finding]:
+    try:
+        yield from findings
+    except ShadowError as error:
+        yield Finding(name, False, str(error))

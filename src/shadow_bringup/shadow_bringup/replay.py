@@ -1,0 +1,118 @@
+"""Runs a demonstration's actions on a rig, with no policy. If the task then fails, the network is not to blame."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from shadow_bridge.connect import connected
+from shadow_bridge.controller import Controller
+from shadow_bridge.guard import Guard
+from shadow_bridge.supervisor import Supervisor
+from shadow_camera.drivers import open_camera
+from shadow_camera.source import CameraError, FrameSource
+from shadow_core.cameras import Pixels
+from shadow_core.errors import ConfigError, MismatchError, ShadowError, unknown
+from shadow_core.placement import source_from_base
+from shadow_core.poses import Pose, ToolTarget
+from shadow_core.progress import track
+from shadow_core.rig import Rig
+from shadow_core.robot import RobotState, load_robot
+from shadow_data.dataset import Dataset, Episode
+from shadow_data.video import VideoWriter
+from shadow_node.process import Process
+
+FRAME_SECONDS = 30.0
+
+
+def find_episode(dataset: Dataset, wanted: str) -> Episode:
+    """By its name, or else by its place in the dataset, from 0."""
+    episodes = {episode.name: episode for episode in dataset.all_episodes}
+    if wanted in episodes:
+        return episodes[wanted]
+    if wanted.isdecimal() and int(wanted) < len(episodes):
+        return dataset.all_episodes[int(wanted)]
+    raise ConfigError(unknown("episode", wanted, episodes) + f" A number from 0 to {len(episodes) - 1} works too.")
+
+
+@dataclass(frozen=True)
+class Replay:
+    """A demonstration in a rig's own base frame. As for a policy, the scene camera relates the two bases."""
+
+    rig: Rig
+    dataset: Dataset
+    episode: Episode
+    source_from_base: Pose
+    targets: Sequence[ToolTarget]  # the first state, then each action
+
+    @classmethod
+    def plan(cls, rig: Rig, dataset: Dataset, episode: Episode) -> "Replay":
+        """Refuses, before anything moves, a demonstration that the guard would stop half way."""
+        scene = dataset.camera_names[0]
+        if scene not in rig.cameras:
+            raise MismatchError(
+                f"The demonstration has the camera '{scene}', but the rig has {', '.join(rig.cameras)}."
+            )
+        placement = source_from_base(dataset.robot, episode.cameras[scene].extrinsics, rig.robot, rig.extrinsics(scene))
+        first = dataset.state(episode.start)
+        shown = [
+            ToolTarget(load_robot(dataset.robot).tool_pose(first.joints), first.width),
+            *map(ToolTarget.from_action, dataset.action[episode.start : episode.stop]),
+        ]
+        targets = [target.seen_from(placement.inverse()) for target in shown]
+        rehearse(rig, targets, episode.name)
+        return cls(rig, dataset, episode, placement, targets)
+
+    def run(self, supervisor: Supervisor, video: Path | None = None) -> float:
+        """Homes, then takes one blocking step an action. Returns the metres by which the arm missed its worst one."""
+        process, scene, misses = Process(), self.dataset.camera_names[0], [0.0]
+        with ExitStack() as stack:
+            camera = stack.enter_context(closing(open_camera(self.rig, scene, process))) if video else None
+            writer = VideoWriter(video, self.dataset.rate) if video else None
+            if writer:  # a replay that was stopped is the one worth watching
+                stack.callback(writer.__exit__, None, None, None)
+            controller = Controller(self.rig, stack.enter_context(connected(self.rig, process)), supervisor)
+            stack.callback(controller.stop)
+            controller.start()
+            ended = controller.move(self.targets[0], home=True)
+            steps = range(self.episode.start, self.episode.stop)
+            for step, target in track(zip(steps, self.targets[1:], strict=True), "Replaying", len(steps)):
+                if camera and writer:
+                    writer.add(_compared(self.dataset.frame(step, scene), _frame_after(camera, ended, controller.poll)))
+                ended = controller.move(target)
+                misses.append(controller.state.arm.base_from_tool.distance_to(target.base_from_tool)[0])
+        return max(misses)
+
+
+def rehearse(rig: Rig, targets: Sequence[ToolTarget], name: str) -> None:
+    """Puts to the guard what the arm would do after homing to the first target."""
+    robot = load_robot(rig.robot)
+    guard, state = Guard(robot, rig.limits), None
+    for step, target in enumerate(targets):
+        try:
+            goal = guard.goal(target)
+            if state:
+                guard.line(state, robot.tool_pose(state.joints), goal)
+            state = RobotState(robot.reach(goal.base_from_tool, near=state.joints if state else None), goal.width)
+        except ShadowError as error:
+            where = f"Step {step} of {name}" if step else f"The start of {name}"
+            raise ShadowError(f"{where} cannot run on this rig. {error}") from None
+
+
+def _frame_after(camera: FrameSource, stamp: int, keep_watch: Callable[[], None]) -> Pixels:
+    deadline = time.monotonic() + FRAME_SECONDS
+    while not ((frame := camera.read(0.05)) and frame.stamp >= stamp):
+        keep_watch()
+        if time.monotonic() > deadline:
+            raise CameraError(f"The camera gave no new frame for {FRAME_SECONDS:g} s.")
+    return frame.rgb
+
+
+def _compared(recorded: Pixels, live: Pixels) -> Pixels:
+    """The demonstration, the replay, and the one over the other."""
+    sized = cv2.resize(live, recorded.shape[1::-1], interpolation=cv2.INTER_AREA)
+    return np.hstack([recorded, sized, cv2.addWeighted(recorded, 0.5, sized, 0.5, 0)]).astype(np.uint8)
