@@ -15,10 +15,11 @@ T = TypeVar("T")
 Rig = Annotated[Path | None, Option(help="The rig it was recorded on. Shadow's own bags need none.")]
 Robot = Annotated[str | None, Option(help="ARM+GRIPPER, or a robot YAML.")]
 Extrinsics = Annotated[
-    list[str] | None, Option(metavar="[CAMERA=]FILE", help="An extrinsics or easy_handeye2 file. [default: /tf_static]")
+    list[str] | None,
+    Option(metavar="[CAMERA=]FILE", help="An extrinsics or easy_handeye2 file. By default /tf_static."),
 ]
 Intrinsics = Annotated[
-    list[str] | None, Option(metavar="[CAMERA=]FILE", help="A camera_info.yaml. [default: the camera_info topic]")
+    list[str] | None, Option(metavar="[CAMERA=]FILE", help="A camera_info.yaml. By default the camera_info topic.")
 ]
 ImageTopic = Annotated[
     list[str] | None, Option(metavar="[CAMERA=]TOPIC", help="Once for each camera, the fixed scene camera first.")

@@ -5,10 +5,12 @@ The index, `shadow.json`, is written last and alone says which steps exist, so a
 
 from __future__ import annotations
 
+import fnmatch
 import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -139,6 +141,16 @@ class Dataset:
     def action(self) -> Floats:
         """(steps, 10): what to do after seeing the frame, as `ToolTarget.to_action` orders it."""
         return self._column("action")
+
+    def named(self, patterns: Iterable[str]) -> list[Episode]:
+        """The episodes, excluded or not, that have one of these names or fit a pattern such as `day2_*`."""
+        names, wanted = [episode.name for episode in self.all_episodes], set()
+        for pattern in patterns:
+            if not (found := [pattern] if pattern in names else fnmatch.filter(names, pattern)):
+                hint = "".join(f" Did you mean '{name}'?" for name in get_close_matches(pattern, names, n=1))
+                raise DatasetError(f"{self.path} has no episode '{pattern}'.{hint} `shadow inspect` lists them.")
+            wanted.update(found)
+        return [episode for episode in self.all_episodes if episode.name in wanted]
 
     def state(self, step: int) -> RobotState:
         return RobotState(self.joints[step], float(self.width[step]))

@@ -19,7 +19,6 @@ import zarr
 from numpy.typing import NDArray
 
 from shadow_core.cameras import Camera
-from shadow_core.errors import unknown
 from shadow_core.files import write_text
 from shadow_core.poses import Floats
 from shadow_core.specs import RobotSpec
@@ -142,26 +141,17 @@ class DatasetWriter:
         self._pending, self._committed_at = [], time.monotonic()
 
     def set_excluded(self, names: Sequence[str], excluded: bool) -> None:
-        index = self._require(names)
+        index = self.index or Index.read(self.path)
         entries = [e.model_copy(update={"excluded": excluded}) if e.name in names else e for e in index.episodes]
         self._change(index.model_copy(update={"episodes": tuple(entries)}))
 
     def set_cameras(self, cameras: Mapping[str, dict[str, Camera]]) -> None:
         """Replaces the calibration of the episodes that `cameras` names."""
-        index, entries = self._require(list(cameras)), []
+        index, entries = self.index or Index.read(self.path), []
         for entry in index.episodes:
             index, number = _with_calibration(index, cameras.get(entry.name, index.calibrations[entry.calibration]))
             entries.append(entry.model_copy(update={"calibration": number}))
         self._change(index.model_copy(update={"episodes": tuple(entries)}))
-
-    def _require(self, names: Sequence[str]) -> Index:
-        index = self.index or Index.read(self.path)
-        known = [entry.name for entry in index.episodes]
-        for name in names:
-            if name not in known:
-                advice = unknown("episode", name, known).partition(" The choices")[0]
-                raise DatasetError(f"{advice} `shadow inspect {self.path}` lists them.")
-        return index
 
     def _change(self, index: Index) -> None:
         self.commit()

@@ -1,13 +1,15 @@
 """Tables for the terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from shadow_data.convert import Added, Outcome
+from shadow_data.convert import Outcome
 
 
 def say(*things: object) -> None:
@@ -24,29 +26,29 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     say(table)
 
 
-def print_episodes(episodes: Sequence[Added]) -> None:
-    headings = ("episode", "steps", "seconds", "idle", "dropped", "longest gap", "clock skew", "actions", "warnings")
+def print_episodes(episodes: Iterable[Mapping[str, Any]]) -> None:
+    """Each has a `name`, `steps` and the fields of `Findings`."""
+    headings = ("episode", "steps", "seconds", "idle", "dropped", "gap (ms)", "skew (ms)", "actions", "warnings")
     rows = [
         (
-            episode.name,
-            episode.steps,
-            f"{found.seconds:.1f}",
-            found.trimmed,
-            found.dropped_frames,
-            f"{found.longest_gap * 1000:.0f} ms" if found.longest_gap else "",
-            f"{round(found.skew * 1000):+d} ms",
-            found.actions,
-            "; ".join(found.warnings),
+            episode["name"],
+            episode["steps"],
+            f"{episode['seconds']:.1f}",
+            episode["trimmed"],
+            episode["dropped_frames"],
+            round(episode["longest_gap"] * 1000) or "",
+            round(episode["skew"] * 1000),
+            episode["actions"],
+            "; ".join(episode["warnings"]),
         )
         for episode in episodes
-        for found in [episode.findings]
     ]
     print_table(headings, rows)
 
 
 def print_outcomes(outcomes: Sequence[Outcome], dataset: Path) -> None:
     if added := [episode for outcome in outcomes for episode in outcome.added]:
-        print_episodes(added)
+        print_episodes({"name": e.name, "steps": e.steps, **asdict(e.findings)} for e in added)
         say(f"Added {counted(len(added), 'episode')} of {sum(episode.steps for episode in added)} steps to {dataset}.")
     if known := sum(outcome.known for outcome in outcomes):
         say(f"{dataset} already had {counted(known, 'bag')}.")

@@ -60,6 +60,7 @@ class RecorderNode(ShadowNode):
         rig: FilePath = Field(description="The rig file.")
         out: FilePath = Field(description="The folder that gets one bag an episode.")
         jpeg_quality: int = Field(0, ge=0, le=100, description="Stores colour frames as JPEG; 0 keeps them exact.")
+        policy: bool = Field(True, description="Also stores the policy's input and predicted path.")
         wait: float = Field(10.0, ge=0, description="Seconds that `start` waits for frames and joints.")
 
     def setup(self) -> None:
@@ -82,8 +83,9 @@ class RecorderNode(ShadowNode):
         self._joints = self._listen(JointState, "joint_states", QoSProfile(depth=4000), _HELD_JOINTS, needed=True)
         self._listen(ToolCommand, "bridge/command", QoSProfile(depth=1000))
         self._listen(BridgeStatus, "bridge/status", LATCHED)
-        self._listen(Observation, "mask/observation", QoSProfile(depth=50))
-        self._listen(PathMsg, "policy/path", QoSProfile(depth=50))
+        if self.parameters.policy:
+            self._listen(Observation, "mask/observation", QoSProfile(depth=50))
+            self._listen(PathMsg, "policy/path", QoSProfile(depth=50))
         self.offer("recorder/start", self._start)
         self.offer("recorder/keep", self._keep)
         self.offer("recorder/discard", self._discard)

@@ -14,10 +14,11 @@ def convert(
     robot: flags.Robot = None,
     extrinsics: flags.Extrinsics = None,
     intrinsics: flags.Intrinsics = None,
-    rate: Annotated[float | None, Option(help="Steps a second. [default: the dataset's, or 10]")] = None,
+    rate: Annotated[float | None, Option(help="Steps a second. By default the dataset's, or 10.")] = None,
     image_topic: flags.ImageTopic = None,
     depth_topic: Annotated[
-        list[str] | None, Option(metavar="[CAMERA=]TOPIC", help="[default: depth in the colour image's frame and size]")
+        list[str] | None,
+        Option(metavar="[CAMERA=]TOPIC", help="By default depth in the colour image's frame and size."),
     ] = None,
     depth: Annotated[bool, Option(help="Keep depth.")] = True,
     joint_topic: flags.JointTopic = None,
@@ -26,7 +27,7 @@ def convert(
     gripper: flags.Gripper = None,
     clock: flags.Clock = None,
     keep_idle: Annotated[bool, Option("--keep-idle", help="Trim nothing.")] = False,
-    max_pause: Annotated[float | None, Option(metavar="SECONDS", help="Trim longer pauses. [default: 0.3]")] = None,
+    max_pause: Annotated[float | None, Option(metavar="SECONDS", help="Trim longer pauses. By default 0.3.")] = None,
     split_pause: Annotated[float | None, Option(metavar="SECONDS", help="A longer pause ends an episode.")] = None,
     split_topic: Annotated[
         str | None, Option(metavar="TOPIC", help="A Bool that is true during episodes, or a message between each two.")
@@ -34,7 +35,7 @@ def convert(
     span: Annotated[
         list[str] | None, Option(metavar="START:END", help="Once for each episode: seconds from the first frame.")
     ] = None,
-    workers: Annotated[int | None, Option(min=1, help="[default: one a core, up to 8]")] = None,
+    workers: Annotated[int | None, Option(min=1, help="By default one a core, up to 8.")] = None,
 ) -> None:
     """Turn bags into a dataset, or add new ones to it.
 

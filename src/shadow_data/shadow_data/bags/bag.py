@@ -35,6 +35,10 @@ class Bag:
     path: Path  # the folder, or the first file
     files: tuple[Path, ...]
 
+    @property
+    def size(self) -> int:
+        return sum(file.stat().st_size for file in self.files)
+
     def identity(self) -> str:
         """Stays the same when the bag is moved or copied under its name."""
         digest = hashlib.sha256(self.name.encode())

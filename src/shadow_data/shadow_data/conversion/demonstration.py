@@ -43,12 +43,12 @@ class Take:
     findings: Findings
 
 
-def scan(reader: BagReader, options: Options) -> Recording:
+def _scan(reader: BagReader, options: Options) -> Recording:
     def check(topic: Topic, image: ImageFormat) -> None:
         if not options.image_topic or any(matching(name, [topic.name]) for name in options.image_topic.values()):
             check_size(topic, image)
 
-    return Recording(reader, list(filter(None, [options.command_topic, options.split_topic])), check)
+    return Recording(reader, options.further_topics, check)
 
 
 class Demonstration:
@@ -81,9 +81,9 @@ class Demonstration:
 
     @classmethod
     def read(cls, reader: BagReader, options: Options) -> Demonstration:
-        if not options.cuts and sum(file.stat().st_size for file in reader.bag.files) > _LARGE_BYTES:
+        if not options.cuts and reader.bag.size > _LARGE_BYTES:
             _check_length(reader.seconds())
-        return cls(scan(reader, options), options)
+        return cls(_scan(reader, options), options)
 
     def takes(self) -> list[Take]:
         options, name = self._options, self.recording.reader.bag.name

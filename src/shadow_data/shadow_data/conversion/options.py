@@ -48,5 +48,10 @@ class Options(Config):
         return self
 
     @property
+    def further_topics(self) -> list[str]:
+        """Those to read whatever their type."""
+        return [topic for topic in (self.command_topic, self.split_topic) if topic]
+
+    @property
     def cuts(self) -> bool:
         return bool(self.span or self.split_topic or self.split_pause)

@@ -41,7 +41,7 @@ def _points(steps: Steps) -> Floats:
 
 
 def _stays(steps: Steps, points: Floats, radius: float, seconds: float) -> Iterator[tuple[int, int]]:
-    """The first and last step of each long stretch near where it began, with a gripper that neither moves nor is told to.
+    """The first and last step of each long stretch near where it began, while the gripper is left alone.
 
     Distances count from the stretch's start, so however slow a motion is, it is thinned out at most and never lost.
     """

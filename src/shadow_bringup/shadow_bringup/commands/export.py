@@ -1,0 +1,61 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from shadow_core.errors import ConfigError
+
+if TYPE_CHECKING:
+    from shadow_core.edit import Observation
+    from shadow_data.dataset import Episode
+
+
+def export(
+    path: Annotated[Path, Argument(metavar="DATASET")],
+    form: Annotated[str, Option("--format", metavar="robomimic|zarr|lerobot", help="zarr is Diffusion Policy's.")],
+    out: Annotated[Path, Option(help="A new HDF5 file for robomimic, else a new folder.")],
+    target: Annotated[list[str] | None, Option(help="A rig file, or a robot as ARM+GRIPPER. Repeat for more.")] = None,
+    placement: Annotated[list[str] | None, Option(help="X,Y,Z,YAW of a target robot's base, as for `train`.")] = None,
+    method: Annotated[str, Option(help="The edit, as for `train`.")] = "shadow",
+    size: Annotated[str, Option(metavar="WIDTHxHEIGHT", help="Frames are centre-cropped and resized.")] = "84x84",
+    camera: Annotated[list[str] | None, Option(help="Only these, and the scene camera. By default all.")] = None,
+    margin: Annotated[
+        int | None, Option(help="Camera pixels around each silhouette. By default 3 in 480 rows.")
+    ] = None,
+    task: Annotated[str, Option(help="The task in words, for policies that read it.")] = "demonstration",
+) -> None:
+    """Write a dataset with the edit applied, for another policy's trainer."""
+    from shadow_core.progress import progress_bars
+    from shadow_data import exports
+    from shadow_data.tables import counted
+    from shadow_training.frames import FrameEditor, check_virtual_robots
+    from shadow_training.targets import edit_settings, open_dataset, place_targets
+
+    dataset = open_dataset(path)
+    targets = place_targets(dataset, target or (), placement or ())
+    settings = edit_settings(dataset, targets, method, _size(size), camera or (), margin)
+    exports.check_destination(form, out)
+    check_virtual_robots(dataset, settings)
+    editor = FrameEditor(dataset, settings)
+    with progress_bars() as bars:
+        bar = bars.add_task("Exporting", total=sum(map(len, dataset.episodes)))
+
+        def edit(episode: "Episode", step: int) -> "Observation":
+            bars.advance(bar)
+            return editor(episode, step)
+
+        exports.export(exports.Edited(dataset, settings, edit, task), form, out)
+    typer.echo(f"Wrote {counted(len(dataset.episodes), 'episode')} to {out}.")
+
+
+def _size(text: str) -> tuple[int, int]:
+    width, _, height = text.lower().partition("x")
+    try:
+        return int(width), int(height or width)
+    except ValueError:
+        raise ConfigError(f"--size is WIDTHxHEIGHT, such as 320x240; not '{text}'.") from None
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(export)

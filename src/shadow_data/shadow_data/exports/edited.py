@@ -1,0 +1,41 @@
+"""What every export writes. Joints are not among it: they would tell a policy which robot is real."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from shadow_core.cameras import Pixels
+from shadow_core.edit import Observation
+from shadow_core.edit_settings import EditSettings
+from shadow_core.poses import Floats
+from shadow_core.robot import load_robot
+from shadow_data.conversion.actions import tool_rows
+from shadow_data.dataset import Dataset, Episode
+
+SETTINGS_FILE = "shadow_edit.yaml"
+ACTION_NAMES = ("x", "y", "z", "r00", "r01", "r02", "r10", "r11", "r12", "width")
+
+
+@dataclass(frozen=True)
+class Edited:
+    dataset: Dataset
+    settings: EditSettings
+    edit: Callable[[Episode, int], Observation]  # of a step of the dataset
+    task: str = "demonstration"
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.settings.size[1], self.settings.size[0], 3
+
+    def pictures(self, episode: Episode) -> Iterator[dict[str, Pixels]]:
+        return (self.edit(episode, step).images for step in range(episode.start, episode.stop))
+
+    def states(self, episode: Episode) -> Floats:
+        """The measured tool pose and width, laid out as actions are."""
+        rows = np.s_[episode.start : episode.stop]
+        tools = tool_rows(load_robot(self.dataset.robot), self.dataset.joints[rows])
+        return np.column_stack([tools, self.dataset.width[rows]])
+
+    def actions(self, episode: Episode) -> Floats:
+        return self.dataset.action[episode.start : episode.stop]
