@@ -1,0 +1,47 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from shadow_bringup import bag_flags as flags
+
+
+def inspect(
+    path: Annotated[Path, Argument(help="A bag, a folder of bags, a dataset, a checkpoint or a training folder.")],
+    as_json: Annotated[bool, Option("--json", help="Print JSON, and nothing else on stdout.")] = False,
+    sheet: Annotated[
+        Path | None, Option(metavar="FILE.png", help="Draw frames with the robot's outline, to check the calibration.")
+    ] = None,
+    episode: Annotated[list[str] | None, Option(help="A dataset's episode to draw. By default a few.")] = None,
+    rig: flags.Rig = None,
+    robot: flags.Robot = None,
+    extrinsics: flags.Extrinsics = None,
+    intrinsics: flags.Intrinsics = None,
+    image_topic: flags.ImageTopic = None,
+    joint_topic: flags.JointTopic = None,
+    joint_prefix: flags.JointPrefix = None,
+    command_topic: flags.CommandTopic = None,
+    gripper: flags.Gripper = None,
+    clock: flags.Clock = None,
+) -> None:
+    """Describe a bag, a dataset or a checkpoint. For a bag, it shows what `shadow convert` would make of it."""
+    from shadow_bringup import inspection
+
+    options = flags.read_options(
+        rig=rig,
+        robot=robot,
+        extrinsics=extrinsics,
+        intrinsics=intrinsics,
+        image_topic=image_topic,
+        joint_topic=joint_topic,
+        joint_prefix=joint_prefix,
+        command_topic=command_topic,
+        gripper=gripper,
+        clock=clock,
+    )
+    inspection.inspect(path, options, as_json=as_json, sheet=sheet, episodes=episode or ())
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(inspect)
