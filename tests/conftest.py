@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from shadow_node import dds
+from tests.helpers import shadow
 
 # Each worker and its children get a DDS domain of their own, on loopback, and one thread.
 os.environ.update(dds.environment("loopback"), ROS_DOMAIN_ID=str(1 + os.getpid() % 100), OMP_NUM_THREADS="1")
@@ -38,3 +39,11 @@ def outside_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("SHADOW_TEST_DATA does not name a folder of real photos and bags")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The folder of a short `shadow demo`: the whole loop over DDS, with a policy too young to succeed."""
+    out = tmp_path_factory.mktemp("demo") / "out"
+    shadow("demo", "--out", out, "--demonstrations", 4, "--steps", 60, "--episodes", 2, "--placement", "0,0.1,0,-15")
+    return out

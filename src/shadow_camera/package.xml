@@ -6,6 +6,8 @@
   <maintainer email="maintainers@shadow.invalid">The Shadow maintainers</maintainer>
   <license>Apache-2.0</license>
 
+  <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>shadow_core</exec_depend>
   <exec_depend>shadow_node</exec_depend>
 
   <export>

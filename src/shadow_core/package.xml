@@ -6,7 +6,6 @@
   <maintainer email="maintainers@shadow.invalid">The Shadow maintainers</maintainer>
   <license>Apache-2.0</license>
 
-
   <export>
     <build_type>ament_python</build_type>
   </export>

@@ -7,7 +7,6 @@
   <license>Apache-2.0</license>
 
   <exec_depend>shadow_core</exec_depend>
-  <exec_depend>shadow_interfaces</exec_depend>
 
   <export>
     <build_type>ament_python</build_type>

@@ -6,6 +6,11 @@
   <maintainer email="maintainers@shadow.invalid">The Shadow maintainers</maintainer>
   <license>Apache-2.0</license>
 
+  <exec_depend>cv_bridge</exec_depend>
+  <exec_depend>rclpy</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>shadow_core</exec_depend>
+  <exec_depend>shadow_interfaces</exec_depend>
   <exec_depend>shadow_node</exec_depend>
 
   <export>

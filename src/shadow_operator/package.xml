@@ -6,9 +6,17 @@
   <maintainer email="maintainers@shadow.invalid">The Shadow maintainers</maintainer>
   <license>Apache-2.0</license>
 
+  <exec_depend>diagnostic_msgs</exec_depend>
+  <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>nav_msgs</exec_depend>
+  <exec_depend>rcl_interfaces</exec_depend>
+  <exec_depend>rclpy</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>shadow_core</exec_depend>
   <exec_depend>shadow_data</exec_depend>
+  <exec_depend>shadow_interfaces</exec_depend>
   <exec_depend>shadow_node</exec_depend>
+  <exec_depend>std_srvs</exec_depend>
 
   <export>
     <build_type>ament_python</build_type>

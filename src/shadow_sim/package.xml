@@ -6,8 +6,13 @@
   <maintainer email="maintainers@shadow.invalid">The Shadow maintainers</maintainer>
   <license>Apache-2.0</license>
 
+  <exec_depend>rosgraph_msgs</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>shadow_bridge</exec_depend>
   <exec_depend>shadow_camera</exec_depend>
+  <exec_depend>shadow_core</exec_depend>
+  <exec_depend>shadow_interfaces</exec_depend>
+  <exec_depend>shadow_node</exec_depend>
 
   <export>
     <build_type>ament_python</build_type>

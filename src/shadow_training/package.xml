@@ -6,6 +6,8 @@
   <maintainer email="maintainers@shadow.invalid">The Shadow maintainers</maintainer>
   <license>Apache-2.0</license>
 
+  <exec_depend>shadow_bridge</exec_depend>
+  <exec_depend>shadow_core</exec_depend>
   <exec_depend>shadow_data</exec_depend>
   <exec_depend>shadow_policy</exec_depend>
   <exec_depend>shadow_sim</exec_depend>

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from shadow_core.edit_settings import Method, PlacedRobot
-from shadow_core.errors import ShadowError
 from shadow_core.progress import progress_bars
 from shadow_core.specs import RobotSpec
 from shadow_data.convert import convert
@@ -100,7 +99,7 @@ def _run_graph(graph: str, **arguments: object) -> None:
 
     arguments |= {"namespace": f"demo_{uuid.uuid4().hex[:8]}", "log_level": "warn"}
     if supervisor.run(graphs.plan(graph, {name: str(value) for name, value in arguments.items()})):
-        raise ShadowError("Interrupted.")
+        os._exit(130)  # the graph took the signal that was meant to end this worker, and has closed its files
 
 
 def _record(demo: Demo, part: int, parts: int, folder: Path) -> None:

@@ -138,7 +138,11 @@ def _workers(
     return [
         *nodes,
         NodeSpec("session", "shadow_operator.session:SessionNode", session),
-        NodeSpec("recorder", "shadow_operator.recorder:RecorderNode", {"rig": rig_file, "out": str(out / "bags")}),
+        NodeSpec(
+            "recorder",
+            "shadow_operator.recorder:RecorderNode",
+            {"rig": rig_file, "out": str(out / "bags"), "policy": bool(info)},
+        ),
     ]
 
 

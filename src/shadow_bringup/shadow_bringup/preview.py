@@ -1,21 +1,28 @@
 """`shadow edit`: the edit at the camera's own resolution, for a person to look at."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from shadow_core.cameras import Camera, Extrinsics
+from shadow_core.cameras import Camera, Extrinsics, Pixels
 from shadow_core.edit import Editor, IkWatch
 from shadow_core.edit_settings import EditSettings, PlacedRobot
 from shadow_core.errors import ConfigError
 from shadow_core.files import require_empty
 from shadow_core.outlines import Outliner
 from shadow_core.progress import track
-from shadow_core.robot import load_robot
+from shadow_core.robot import RobotState, load_robot
 from shadow_core.silhouettes import iou
 from shadow_core.specs import RobotSpec
+from shadow_data.conversion.demonstration import Take, open_demonstration
+from shadow_data.conversion.options import Options
+from shadow_data.dataset import Dataset, is_dataset
 from shadow_data.photos import is_photo_set, read_photo_set, write_png
+from shadow_data.video import VideoWriter, side_by_side
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,15 @@ class Preview:
             cameras={"scene": camera},
         )
         return Editor.for_source(settings, renderer=self.renderer)
+
+
+@dataclass(frozen=True)
+class Clip:
+    """An episode, as its scene camera saw it."""
+
+    camera: Camera
+    steps: range
+    step: Callable[[int], tuple[Pixels, RobotState]]
 
 
 def preview(source: Path, out: Path, options: Preview) -> str:
@@ -71,4 +87,40 @@ def _photos(folder: Path, out: Path, options: Preview, watch: IkWatch) -> str:
     return summary
 
 
-def _recording(*a): ...
+def _recording(source: Path, out: Path, options: Preview, watch: IkWatch) -> str:
+    with (_dataset_clips if is_dataset(source) else _bag_clips)(source, options) as (robot, rate, clips):
+        with VideoWriter(out / "edited.mp4", rate) as video:
+            for clip in track(clips, "Editing"):
+                editor = options.editor(options.robot or robot, clip.camera)
+                outliner = Outliner(editor, options.renderer)
+                for rgb, state in map(clip.step, clip.steps):
+                    edited = editor.apply({"scene": rgb}, state)
+                    watch.see(edited.staging)
+                    video.add(side_by_side(outliner.draw("scene", rgb, state), edited.images["scene"]))
+    return f"Wrote {watch.frames} frames to {out / 'edited.mp4'}."
+
+
+@contextmanager
+def _dataset_clips(source: Path, _: Preview) -> Iterator[tuple[RobotSpec, float, list[Clip]]]:
+    dataset = Dataset(source)
+    scene = dataset.camera_names[0]
+
+    def step(index: int) -> tuple[Pixels, RobotState]:
+        return dataset.frame(index, scene), dataset.state(index)
+
+    yield dataset.robot, dataset.rate, [Clip(e.cameras[scene], range(e.start, e.stop), step) for e in dataset.episodes]
+
+
+@contextmanager
+def _bag_clips(source: Path, options: Preview) -> Iterator[tuple[RobotSpec, float, list[Clip]]]:
+    reading = Options(
+        robot=options.robot, extrinsics={"": options.extrinsics} if options.extrinsics else {}, keep_idle=True
+    )
+    with open_demonstration(source, reading) as bag:
+        scene, camera = next(iter(bag.cameras.items()))
+
+        def step(take: Take, index: int) -> tuple[Pixels, RobotState]:
+            frames, state = bag.observe(take.steps, index)
+            return frames[scene], state
+
+        yield bag.robot.spec, reading.rate, [Clip(camera, range(len(t.steps)), partial(step, t)) for t in bag.takes()]

@@ -3,7 +3,9 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
+from rclpy.publisher import Publisher
 from sensor_msgs.msg import CameraInfo, Image, JointState
 
 from shadow_core.cameras import Camera, Intrinsics
@@ -18,7 +20,7 @@ WAITING_FRAMES = 4  # for each camera, while their joints are on the way
 
 
 class Feed:
-    """Subscribes between `open` and `close`. A frame that has no joints on both sides of its stamp is dropped."""
+    """A frame that has no joints on both sides of its stamp is dropped."""
 
     def __init__(
         self, node: ShadowNode, rig: Rig, cameras: Sequence[str], on_frame: Callable[[str, Image, RobotState], None]
@@ -28,7 +30,7 @@ class Feed:
         self._published: dict[str, Intrinsics] = {}
         self._waiting: dict[str, deque[Image]] = {name: deque() for name in cameras}
         self._joints = JointHistory()
-        self._subscriptions: list[object] = []
+        self._subscriptions: list[Any] = []
         self._dropped = self._misses = 0
 
     @property
@@ -36,7 +38,13 @@ class Feed:
         """None until each camera's intrinsics are known."""
         return None if self._uncalibrated() else self._rig.calibration(self._published)
 
-    def open(self) -> None:
+    def open_while_watched(self, *outputs: Publisher) -> None:
+        """Receives frames only while someone subscribes to one of the outputs, which so cost nothing otherwise."""
+        self._node.every(
+            0.25, lambda: self._open() if any(p.get_subscription_count() for p in outputs) else self._close()
+        )
+
+    def _open(self) -> None:
         if self._subscriptions:
             return
         subscribe, rig = self._node.create_subscription, self._rig
@@ -49,7 +57,7 @@ class Feed:
             ),
         ]
 
-    def close(self) -> None:
+    def _close(self) -> None:
         while self._subscriptions:
             self._node.destroy_subscription(self._subscriptions.pop())
 

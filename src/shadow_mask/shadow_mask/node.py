@@ -34,7 +34,7 @@ class MaskNode(ShadowNode):
         self._feed = Feed(self, self._rig, self.parameters.camera_names(self._rig), self._on_frame)
         self._editor: Editor | None = None
         self._load_editor()
-        self._feed.open()
+        self._feed.open_while_watched(self._observations, self._pictures)
 
     def _load_editor(self) -> Editor | None:
         if self._editor is None and (cameras := self._feed.calibration):
@@ -44,9 +44,7 @@ class MaskNode(ShadowNode):
 
     def _on_frame(self, camera: str, msg: Image, state: RobotState) -> None:
         editor = self._load_editor()
-        watched = self._pictures.get_subscription_count()
-        if editor is None or not (watched or self._observations.get_subscription_count()):
-            return
+        assert editor, "the feed gives no frame before it has every calibration"
         began, stamp = time.perf_counter(), stamp_from_msg(msg.header.stamp)
         edited = editor.paint({camera: editor.framings[camera].frame(rgb_from_msg(msg))}, state)
         oldest_before = min((seen for seen, _ in self._edited.values()), default=stamp)
@@ -55,7 +53,7 @@ class MaskNode(ShadowNode):
         if renews_oldest and len(self._edited) == len(editor.cameras):
             self._publish(editor)
         if camera == next(iter(editor.cameras)):
-            if watched:
+            if self._pictures.get_subscription_count():
                 self._pictures.publish(msg_from_image(edited.images[camera], msg.header))
             self._report(edited, time.perf_counter() - began)
 
@@ -67,7 +65,6 @@ class MaskNode(ShadowNode):
         self._observations.publish(msg_from_observation(observation, header, stage.role.source_from_base, self._digest))
 
     def _report(self, edited: Observation, seconds: float) -> None:
-        assert edited.staging
         self._watch.see(edited.staging)
         report = self.diagnostics
         report.tick("frame")
@@ -75,4 +72,4 @@ class MaskNode(ShadowNode):
         report.peak("IK error (mm)", edited.ik_error * 1000)
         report.show("unreachable frames", self._watch.unreachable)
         report.show("posture jumps", self._watch.jumps)
-        report.problem("ik", None if edited.staging.reached else self._watch.warning)
+        report.problem("ik", None if edited.staging and edited.staging.reached else self._watch.warning)

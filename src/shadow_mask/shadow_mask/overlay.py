@@ -24,7 +24,7 @@ class OverlayNode(ShadowNode):
         self._scene, *_ = cameras = self.parameters.camera_names(self._rig)
         self._feed = Feed(self, self._rig, cameras, self._on_frame)
         self._outliner: Outliner | None = None
-        self.every(0.5, lambda: self._feed.open() if self._publisher.get_subscription_count() else self._feed.close())
+        self._feed.open_while_watched(self._publisher)
 
     def _on_frame(self, camera: str, msg: Image, state: RobotState) -> None:
         if camera != self._scene:

@@ -69,12 +69,12 @@ class PolicyNode(ManagedNode):
         return self._policy.info
 
     def predict(self, history: Sequence[Observation], seed: int) -> list[ToolTarget]:
-        began = time.perf_counter()
+        began, observed = time.perf_counter(), self._plant.observed
         plan = self._policy.predict(history, seed)
         self.diagnostics.peak("latency (ms)", (time.perf_counter() - began) * 1000)
         self.diagnostics.tick("prediction")
         if self._paths.get_subscription_count():
-            header = make_header(self._plant.observed, self.parameters.base_frame)
+            header = make_header(observed, self.parameters.base_frame)
             poses = [msg_from_pose(self._plant.base_from_source @ target.base_from_tool) for target in plan]
             self._paths.publish(PathMsg(header=header, poses=[PoseStamped(header=header, pose=pose) for pose in poses]))
         return plan

@@ -65,6 +65,9 @@ class SimGripper:
     def stop(self) -> None:
         """It keeps its grip, and stands still with the world's clock."""
 
+    def reset_fault(self) -> None:
+        """It has no faults."""
+
     def close(self) -> None:
         """It holds nothing open."""
 

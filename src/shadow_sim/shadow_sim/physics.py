@@ -11,7 +11,7 @@ from shadow_core.robot import Robot, RobotState
 from shadow_core.urdf import Link, Visual
 from shadow_sim.tasks import Block, BlockState
 
-STEP_SECONDS = 1 / 240
+STEP_SECONDS = 1 / 120
 PAD_SPEED = 0.12  # metres a second, each
 _PAD = (0.022, 0.008, 0.042)  # it ends 12 mm past the tool frame
 _TORQUE = 150.0
@@ -81,7 +81,7 @@ class Physics:
             self._bullet.POSITION_CONTROL,
             joints.tolist(),
             forces=[_TORQUE] * count,
-            positionGains=[0.5] * count,
+            positionGains=[0.8] * count,
         )
 
     def drive_pads(self, width: float, force: float) -> None:

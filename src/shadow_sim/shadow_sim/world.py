@@ -15,7 +15,7 @@ from shadow_sim.rigs import world_from_base
 from shadow_sim.tasks import START, BlockState, Task
 
 _STEP_NS = round(STEP_SECONDS * 1e9)
-_SETTLING_STEPS = {"arm": 3, "gripper": 8}
+_SETTLING_STEPS = {"arm": 2, "gripper": 5}
 _FORCE_SECONDS = 0.1  # the time constant of the force reading; a rigid contact's first step is a spike
 _BETWEEN_EPISODES_NS = 1_000_000_000
 
