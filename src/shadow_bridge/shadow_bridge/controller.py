@@ -1,15 +1,15 @@
 """Runs an arm and a gripper through the guard, and latches whatever stops them. No ROS; one thread."""
 
-import enum
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 
 import numpy as np
 
-from shadow_bridge.drivers import ArmState, DeviceError, Devices, GripperState, Guidable
-from shadow_bridge.guard import Guard, LimitError
+from shadow_bridge.drivers import ArmState, DeviceError, Devices, Guidable
+from shadow_bridge.guard import Guard, LimitError, Line
+from shadow_bridge.preflight import preflight
+from shadow_bridge.supervisor import Measured, Mode, Stopped, Supervisor
 from shadow_core.errors import ShadowError
 from shadow_core.poses import Pose, ToolTarget
 from shadow_core.rig import Rig
@@ -17,44 +17,13 @@ from shadow_core.robot import load_robot
 
 TICK = 0.01  # seconds between looks at the devices
 LOCKSTEP_TICK = 0.02
-ARRIVED = (0.002, 0.02)  # metres and radians from a goal
-AT_HOME = 1e-3  # radians
+ARRIVED_RADIANS = 0.02  # of the tool from its goal; half of it for each joint from home
+AT_HOME = 1e-3  # radians within which homing has nothing to do
+SETTLE_SECONDS = 0.5  # for a compliant arm to catch up with its set point
 STALL_SECONDS = 3.0  # without progress
 GRIPPER_SECONDS = 15.0  # the slowest stroke, that of activation
 OVERSHOOT = 0.01  # metres by which the measured tool may stray from the workspace
 BACK_OFF_FORCE = 5.0  # newtons
-
-
-class Mode(enum.IntEnum):
-    """Numbered as in BridgeStatus."""
-
-    IDLE = 0
-    STARTED = 1
-    FAULT = 2
-
-
-class Stopped(ShadowError):
-    """A move ended early, or could not begin."""
-
-
-@dataclass(frozen=True)
-class Measured:
-    arm: ArmState
-    gripper: GripperState
-
-
-class Supervisor:
-    """What a controller tells its owner, and how the owner stops it."""
-
-    def measured(self, state: Measured) -> None: ...
-
-    def accepted(self, target: ToolTarget, stamp: int) -> None:
-        """A goal or a sample has passed the guard. Homing is not reported."""
-
-    def changed(self, mode: Mode, cause: str) -> None: ...
-
-    def check(self, state: Measured) -> None:
-        """Called before and during all motion. Raises a ShadowError to stop it."""
 
 
 class Controller:
@@ -82,6 +51,8 @@ class Controller:
             self._force_limit = max(self._limits.max_force, self.state.arm.force + BACK_OFF_FORCE)
             self._width, self._stray_limit = None, math.inf
             self._look()
+            if failed := [finding.message for finding in preflight(self._rig, self.state.arm) if not finding.ok]:
+                raise Stopped(" ".join(failed))
             self._gripper.activate()
             self._await_gripper()
             self._enter(Mode.STARTED, "")
@@ -94,6 +65,7 @@ class Controller:
         self.stop()
         if self.mode is Mode.FAULT:
             self._arm.reset_fault()
+            self._gripper.reset_fault()
             self._measure()
             self._enter(Mode.IDLE, "")
 
@@ -106,7 +78,6 @@ class Controller:
                 self._home(target)
             else:
                 self._line(target)
-            self._require_arrival(target.base_from_tool)
             if self._grip(target.width):
                 self._await_gripper()
             return self.state.arm.stamp
@@ -117,14 +88,14 @@ class Controller:
         The arm goes on afterwards, so on a real one keep calling this or `poll`. A guided arm takes only the width.
         """
         with self._command():
-            arm = self.state.arm
             if self._guiding:
-                target = ToolTarget(arm.base_from_tool, self.guard.width(target.width))
+                target = ToolTarget(self.state.arm.base_from_tool, self.guard.width(target.width))
+                self._supervisor.accepted(target, self._clock.now())
             else:
                 target = self.guard.goal(target)
-                line = self.guard.line(arm.joints, arm.base_from_tool, self._widths(target), target.base_from_tool)
-                self._confine()
-                self._supervisor.accepted(target, self._clock.now())
+                if not self.streaming:
+                    self._come_to_rest()
+                line = self._accept(target)
                 self._arm.servo(target.base_from_tool, line.speed, line.turn_speed)
                 self.streaming = True
             self._grip(target.width)
@@ -140,7 +111,7 @@ class Controller:
     def guide(self) -> None:
         """Lets a person move the arm by hand, until the next move or stop."""
         if not isinstance(self._arm, Guidable):
-            raise Stopped(f"The {self._rig.arm.driver} driver has no hand guiding. Use the arm's own guiding button.")
+            raise Stopped(f"The {self._rig.arm.driver} driver has no hand guiding.")
         with self._command():
             self._come_to_rest()
             self._arm.guide()
@@ -163,16 +134,25 @@ class Controller:
             else:
                 self._measure()
 
-    def _line(self, target: ToolTarget) -> None:
-        arm, goal = self.state.arm, target.base_from_tool
-        line = self.guard.line(arm.joints, arm.base_from_tool, self._widths(target), goal)
+    def _accept(self, target: ToolTarget) -> Line:
+        line = self.guard.line(self.state.robot, self.state.arm.base_from_tool, target)
         self._confine()
         self._supervisor.accepted(target, self._clock.now())
+        return line
+
+    def _line(self, target: ToolTarget) -> None:
+        line, goal = self._accept(target), target.base_from_tool
+
+        def arrived(arm: ArmState) -> bool:
+            metres, radians = arm.base_from_tool.distance_to(goal)
+            return metres <= self._limits.goal_tolerance and radians <= ARRIVED_RADIANS
+
         self._arm.move_tool(goal, line.speed, line.turn_speed)
         self._await_arm(lambda arm: sum(arm.base_from_tool.distance_to(goal)))
+        self._require(arrived, goal)
 
     def _home(self, target: ToolTarget) -> None:
-        homing = self.guard.homing(self.state.arm.joints, self._widths(target), target.base_from_tool)
+        homing = self.guard.homing(self.state.robot, target)
 
         def remaining(arm: ArmState) -> float:
             return float(np.abs(arm.joints - homing.joints).max())
@@ -181,10 +161,8 @@ class Controller:
             self._confine()
             self._arm.move_joints(homing.joints, homing.speed)
             self._await_arm(remaining)
+            self._require(lambda arm: remaining(arm) <= ARRIVED_RADIANS / 2, target.base_from_tool)
         self._width = self.state.gripper.width
-
-    def _widths(self, target: ToolTarget) -> tuple[float, float]:
-        return self.state.gripper.width, target.width
 
     def _grip(self, width: float) -> bool:
         """Whether a command was needed. A policy's widths jitter, and each command would loosen a grasp."""
@@ -222,12 +200,17 @@ class Controller:
                 raise DeviceError(f"The gripper neither arrived nor met anything within {GRIPPER_SECONDS:g} s.")
             self._tick()
 
-    def _require_arrival(self, goal: Pose) -> None:
-        metres, radians = self.state.arm.base_from_tool.distance_to(goal)
-        if metres > ARRIVED[0] or radians > ARRIVED[1]:
-            raise Stopped(
-                f"The arm ended {metres * 1000:.1f} mm and {math.degrees(radians):.1f} degrees from its goal at {goal}."
-            )
+    def _require(self, arrived: Callable[[ArmState], bool], goal: Pose) -> None:
+        """A client library may report success for a move that was cut short."""
+        since = self._clock.now()
+        while not arrived(self.state.arm):
+            if self._clock.now() - since > SETTLE_SECONDS * 1e9:
+                metres, radians = self.state.arm.base_from_tool.distance_to(goal)
+                raise Stopped(
+                    f"The arm ended {metres * 1000:.1f} mm and {math.degrees(radians):.1f} degrees from its goal at"
+                    f" {goal}; limits.goal_tolerance is {self._limits.goal_tolerance:g} m."
+                )
+            self._tick()
 
     def _tick(self, seconds: float | None = None) -> Measured:
         self._clock.sleep(seconds or self._period)
@@ -247,7 +230,10 @@ class Controller:
         self._measure()
         arm, limits = self.state.arm, self._limits
         if (age := (now - arm.stamp) / 1e9) > limits.max_state_age:
-            raise DeviceError(f"The arm's state is {age:.2f} s old; limits.max_state_age is {limits.max_state_age:g}.")
+            raise DeviceError(
+                f"The arm's state is {age:.2f} s old; limits.max_state_age is {limits.max_state_age:g}."
+                " Its controller has frozen, or the link is cut."
+            )
         if arm.force > self._force_limit and not self._guiding:
             raise DeviceError(f"The contact force is {arm.force:.0f} N; limits.max_force is {limits.max_force:g} N.")
         self._force_limit = max(limits.max_force, min(self._force_limit, arm.force + BACK_OFF_FORCE))

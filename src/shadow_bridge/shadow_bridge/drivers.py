@@ -6,7 +6,9 @@ Commands return at once. One thread gives them all and polls `state`, so a stop 
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-from shadow_core.errors import ShadowError
+from shadow_core.devices import ArmDevice, GripperDevice, Payload
+from shadow_core.errors import ConfigError, ShadowError
+from shadow_core.limits import Limits
 from shadow_core.poses import Floats, Pose
 
 
@@ -22,6 +24,7 @@ class ArmState:
     moving: bool  # true from the moment that a move is commanded until it has ended
     force: float = 0.0  # newtons of contact at the tool
     fault: str = ""  # why the arm cannot move
+    payload: float | None = None  # kilograms on the flange, as the controller has it
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ class Arm(Protocol):
 
 @runtime_checkable
 class Guidable(Protocol):
-    """An arm that software can make compliant."""
+    """An arm that a person can move by hand."""
 
     def guide(self) -> None:
         """Lets a person push the arm about, until `stop`."""
@@ -83,9 +86,38 @@ class Gripper(Protocol):
         """Starts towards a width, and squeezes with `force` newtons whatever it meets."""
         ...
 
-    def stop(self) -> None: ...
+    def stop(self) -> None:
+        """Ends a stroke. A grasp that has ended keeps its force."""
+        ...
+
+    def reset_fault(self) -> None: ...
 
     def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a real device's driver is built from.
+
+    Such a driver runs in a process of its own, which calls `state` every few milliseconds. It has the commands of `Arm`
+    or `Gripper` but neither `reset_fault` nor a duty to survive: to reset it, the process is started again.
+    """
+
+    arm: ArmDevice
+    gripper: GripperDevice
+    limits: Limits
+    payload: Payload | None
+    frames: dict[str, Pose]  # base_from_link, at the rest posture
+    base_from_tool: Pose  # there too
+    max_width: float
+    recover: bool = False  # a person has asked for the device's faults to be cleared
+
+    def frame(self, ending: str) -> Pose:
+        """The first link of that name, with or without a prefix such as `panda_`."""
+        for name, pose in self.frames.items():
+            if f"_{name}".endswith(f"_{ending}"):
+                return pose
+        raise ConfigError(f"The {self.arm.driver} driver needs a link named '{ending}'. Is the rig's robot its arm?")
 
 
 @dataclass(frozen=True)

@@ -14,15 +14,16 @@ from rclpy.action.server import ServerGoalHandle
 from rclpy.task import Future
 from sensor_msgs.msg import CameraInfo, JointState
 
-from shadow_bridge.connect import open_devices
-from shadow_bridge.controller import LOCKSTEP_TICK, TICK, Controller, Measured, Mode, Stopped, Supervisor
+from shadow_bridge.connect import connected
+from shadow_bridge.controller import LOCKSTEP_TICK, TICK, Controller
 from shadow_bridge.guard import LimitError
+from shadow_bridge.supervisor import Measured, Mode, Stopped, Supervisor
 from shadow_bridge.watchdog import Watchdog
 from shadow_bridge.worker import Worker
 from shadow_core.errors import ConfigError, ShadowError
 from shadow_core.poses import ToolTarget
 from shadow_core.rig import Rig
-from shadow_core.robot import RobotState, load_robot
+from shadow_core.robot import load_robot
 from shadow_interfaces.action import MoveTool
 from shadow_interfaces.msg import BridgeStatus, Heartbeat, ToolCommand
 from shadow_node import qos
@@ -38,7 +39,7 @@ from shadow_node.messages import (
 from shadow_node.parameters import RigParameters
 
 LOCKSTEP_SILENCE = 10.0  # seconds; a simulated arm waits for a slow client, and hurts nobody
-LOCKSTEP_REPEAT = 0.1  # seconds between the joint states of a simulated arm, the end of each move aside
+REPEAT_SECONDS = 0.1  # between joint states while their stamp stands still
 FEEDBACK_SECONDS = 0.1
 SETTLE_SECONDS = 5.0  # that a start call waits for the cameras' first frames
 LONGEST_SAMPLE = 1.0  # seconds for which one streamed sample may hold
@@ -78,6 +79,7 @@ class BridgeNode(ManagedNode, Supervisor):
         self._command = ToolCommand()  # as it will be published once the guard has passed it
         self._paced = False  # whether a simulated stream follows the wall clock
         self._joints_due = self._feedback_due = self._stream_expires = 0.0
+        self._joints_stamp = 0
 
         self._joints = self.create_publisher(JointState, "joint_states", qos.STREAM)
         self._commands = self.create_publisher(ToolCommand, "bridge/command", qos.STREAM)
@@ -98,9 +100,7 @@ class BridgeNode(ManagedNode, Supervisor):
 
     def open(self) -> None:
         with ExitStack() as opened:
-            devices = open_devices(self._rig, self.process)
-            opened.callback(devices.gripper.close)
-            opened.callback(devices.arm.close)
+            devices = opened.enter_context(connected(self._rig, self.process))
             self._controller = Controller(self._rig, devices, self)
             self._opened_devices = opened.pop_all()
         self.changed(Mode.IDLE, "")
@@ -122,7 +122,8 @@ class BridgeNode(ManagedNode, Supervisor):
 
     def measured(self, state: Measured) -> None:
         now = time.monotonic()
-        if now >= self._joints_due:
+        # A simulated move outruns the wall clock, and only the state at its end is needed.
+        if now >= self._joints_due or (state.arm.stamp > self._joints_stamp and (self._paced or not self._lockstep)):
             self._publish_joints()
         if (goal := self._goal) and now >= self._feedback_due:
             self._feedback_due = now + FEEDBACK_SECONDS
@@ -131,8 +132,10 @@ class BridgeNode(ManagedNode, Supervisor):
             goal.publish_feedback(MoveTool.Feedback(pose=msg_from_pose(pose), distance=distance))
 
     def accepted(self, target: ToolTarget, stamp: int) -> None:
-        self._command.header, self._command.width = make_header(stamp, self._robot.base_frame), target.width
-        self._commands.publish(self._command)
+        command = self._command
+        command.header = make_header(stamp, self._robot.base_frame)
+        command.pose, command.width = msg_from_pose(target.base_from_tool), float(target.width)
+        self._commands.publish(command)
         self.diagnostics.tick("command")
 
     def changed(self, mode: Mode, cause: str) -> None:
@@ -153,7 +156,7 @@ class BridgeNode(ManagedNode, Supervisor):
         try:
             while self.active:
                 paced = self._lockstep and self._paced and controller.streaming
-                job = self._worker.run_one(LOCKSTEP_TICK if paced else LOCKSTEP_REPEAT if self._lockstep else TICK)
+                job = self._worker.run_one(LOCKSTEP_TICK if paced else REPEAT_SECONDS if self._lockstep else TICK)
                 if job and (error := job.exception()) and not isinstance(error, ShadowError):
                     raise error
                 with suppress(ShadowError):  # it shows in the status
@@ -169,10 +172,10 @@ class BridgeNode(ManagedNode, Supervisor):
             self._worker.close()
 
     def _publish_joints(self) -> None:
-        arm, gripper = self._controller.state.arm, self._controller.state.gripper
-        self._joints_due = time.monotonic() + (LOCKSTEP_REPEAT if self._lockstep and not self._paced else 0.0)
-        self._joints.publish(msg_from_state(self._robot, RobotState(arm.joints, gripper.width), arm.stamp))
-        self.diagnostics.peak("force (N)", arm.force)
+        state = self._controller.state
+        self._joints_due, self._joints_stamp = time.monotonic() + REPEAT_SECONDS, state.arm.stamp
+        self._joints.publish(msg_from_state(self._robot, state.robot, state.arm.stamp))
+        self.diagnostics.peak("force (N)", state.arm.force)
 
     def _call(self, work: Callable[[], Any]) -> Any:
         return self._worker.submit(work).result()
@@ -228,7 +231,7 @@ class BridgeNode(ManagedNode, Supervisor):
 
     def _admit(self, msg: ToolCommand | MoveTool.Goal, *, blocking: bool) -> ToolTarget:
         self._watchdog.watch(msg.client)
-        self._command = ToolCommand(pose=msg.pose, blocking=blocking, client=msg.client)
+        self._command = ToolCommand(blocking=blocking, client=msg.client)
         try:
             if not blocking and msg.header.frame_id not in ("", self._robot.base_frame):
                 raise LimitError(f"The sample is in the frame {msg.header.frame_id}, not {self._robot.base_frame}.")

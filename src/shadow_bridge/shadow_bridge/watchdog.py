@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Mapping
 
-from shadow_bridge.controller import Stopped
+from shadow_bridge.supervisor import Stopped
 from shadow_core.limits import Limits
 
 CONSOLE = "console"  # a client whose name begins so is watched without having sent a goal

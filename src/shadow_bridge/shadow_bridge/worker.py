@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from shadow_bridge.controller import Stopped
+from shadow_bridge.supervisor import Stopped
 
 
 class Worker:

@@ -42,6 +42,8 @@ class Limits(Config):
     turn_speed: float = Field(0.5, gt=0, le=3.15)  # radians a second
     joint_speed: float = Field(1.0, gt=0, le=2)  # radians a second; the tool slows down to keep to it
     max_force: float = Field(30.0, gt=0, le=150)  # newtons of contact at the tool
+    goal_tolerance: float = Field(0.003, gt=0, le=0.05)  # metres from its goal within which a move has succeeded
+    max_model_error: float = Field(0.005, gt=0, le=0.05)  # metres between our tool pose and the controller's
 
     table: float = Field(0.0, ge=-3, le=3)  # the height of its top
     keep_out: tuple[Box, ...] = ()  # no moving link may enter one

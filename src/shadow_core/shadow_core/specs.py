@@ -12,6 +12,7 @@ from shadow_core.config import Config, beside_config
 from shadow_core.errors import ConfigError, unknown
 from shadow_core.files import share_dir
 from shadow_core.poses import Pose
+from shadow_core.ur_calibration import read_ur_calibration
 
 SHIPPED = "package://shadow_bringup/"
 
@@ -62,7 +63,10 @@ class GripperSpec(Config):
 
 
 class RobotSpec(Config):
-    """In a file or an argument: `ARM+GRIPPER`, these fields, a YAML file that has them, or a bare URDF."""
+    """In a file or an argument: `ARM+GRIPPER`, these fields, a YAML file that has them, or a bare URDF.
+
+    Beside the fields, `calibration` may name a UR's factory calibration file.
+    """
 
     arm: ArmSpec
     gripper: GripperSpec | None = None
@@ -71,6 +75,10 @@ class RobotSpec(Config):
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "calibration" in data:  # read into the arm, so that stored settings need no file
+            fields = dict(data)
+            origins = read_ur_calibration(str(fields.pop("calibration")))
+            return {**fields, "arm": ArmSpec.parse(fields.get("arm"), "arm").replace(joint_origins=origins)}
         if not isinstance(data, str | Path):
             return data
         text = str(data)

@@ -1,0 +1,51 @@
+"""How far each moving link is from the table and from boxes. A link is the convex hull of its visual meshes."""
+
+from functools import cache
+
+import numpy as np
+from scipy.spatial import ConvexHull
+
+from shadow_core.limits import Box
+from shadow_core.poses import Floats
+from shadow_core.robot import Robot, RobotState
+from shadow_core.silhouettes.meshes import MASK_TOLERANCE, visual_mesh
+
+
+class Hulls:
+    """Each method takes base_from_link for a path, (samples, links, 4, 4), and gives metres, (samples, hulls)."""
+
+    def __init__(self, robot: Robot) -> None:
+        moving = [link for link in robot.links if link.visuals and not robot.is_fixed(link.name)]
+        self.names = [link.name for link in moving]
+        self._links = [robot.link_index(name) for name in self.names]
+        self._corners, self._planes = [], []
+        for link in moving:
+            points = np.concatenate([v.link_from_shape.apply(visual_mesh(v, MASK_TOLERANCE)[0]) for v in link.visuals])
+            hull = ConvexHull(points, qhull_options="QJ")  # joggled, as a link may be flat
+            self._corners.append(np.ascontiguousarray(points[hull.vertices].T))
+            self._planes.append(hull.equations.T)
+        closed, opened = (robot.link_poses(RobotState(robot.rest, width)) for width in (0.0, robot.max_width))
+        self.is_finger = np.abs(closed - opened)[self._links].max(axis=(1, 2), initial=0) > 1e-6
+
+    def heights(self, poses: Floats) -> Floats:
+        """Of the lowest point."""
+        rows = poses[:, self._links, 2]
+        lowest = np.empty(rows.shape[:2])
+        for i, corners in enumerate(self._corners):
+            lowest[:, i] = (rows[:, i, :3] @ corners).min(axis=1)
+        return lowest + rows[:, :, 3]
+
+    def gaps(self, poses: Floats, box: Box) -> Floats:
+        """The widest gap along a face normal of the box or the hull. The true distance is never smaller."""
+        centre, half = np.add(box.upper, box.lower) / 2, np.subtract(box.upper, box.lower) / 2
+        gaps = np.empty((len(poses), len(self._links)))
+        for i, (link, corners, planes) in enumerate(zip(self._links, self._corners, self._planes, strict=True)):
+            rotation, origin = poses[:, link, :3, :3], poses[:, link, :3, 3] - centre
+            points, normals = rotation @ corners + origin[:, :, None], rotation @ planes[:3]
+            along_box = np.maximum(points.min(axis=2), -points.max(axis=2)) - half
+            along_hull = planes[3] - np.einsum("sk,skf->sf", origin, normals) - half @ np.abs(normals)
+            gaps[:, i] = np.maximum(along_box.max(axis=1), along_hull.max(axis=1))
+        return gaps
+
+
+hulls_of = cache(Hulls)

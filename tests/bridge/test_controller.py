@@ -1,0 +1,175 @@
+import math
+import subprocess
+import sys
+
+import pytest
+
+from shadow_bridge.controller import Controller
+from shadow_bridge.drivers import Devices
+from shadow_bridge.supervisor import Mode, Stopped
+from shadow_bridge.watchdog import Watchdog
+from shadow_core.errors import ShadowError
+from shadow_core.limits import Limits
+from shadow_core.poses import Pose
+from tests.bridge.fakes import Ideal, IdealGripper, down, ideal
+from tests.standins.cells import shipped_rig
+
+NEAR = down(0.5, 0, 0.25)
+
+
+def in_mid_move(arm, **changes):
+    arm.on_tick = lambda: len(arm.path) == 5 and vars(arm).update(changes)
+
+
+def test_the_controller_and_the_checks_load_no_ros():
+    code = "import sys, shadow_bridge.controller, shadow_bridge.checks; sys.exit('rclpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_nothing_moves_before_start_not_even_the_gripper():
+    controller, arm, gripper = ideal(start=False)
+    for command in (controller.move, controller.servo):
+        with pytest.raises(Stopped, match="bridge/start"):
+            command(NEAR)
+    assert (arm.commands, gripper.commands, gripper.activations) == ([], [], 0)
+
+
+def test_the_gripper_follows_the_arm_and_ignores_jitter():
+    controller, arm, gripper = ideal()
+    arm.on_tick = lambda: gripper.commands and pytest.fail("the gripper moved before the arm had arrived")
+    assert controller.move(down(0.5, 0, 0.25, width=0.001)) == arm.time
+    arm.on_tick = lambda: None
+    for width in (0.003, -0.002, 0.004, 0.08, 0.078, 0.2):
+        controller.move(down(0.5, 0, 0.25, width))
+    assert gripper.commands == [(0.001, 40), (0.08, 40), (arm.robot.max_width, 40)]
+
+
+def test_homing_at_home_takes_no_time():
+    controller, arm, gripper = ideal()
+    assert controller.move(down(0.45, 0, 0.25), home=True) == 0
+    assert arm.commands == gripper.commands == []
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"fault": "The arm is on fire."}, "on fire"),
+        ({"force": 31.0}, "31 N; limits.max_force is 30"),
+        ({"force": math.nan}, "not finite"),
+        ({"lag": 300_000_000}, "0.30 s old; limits.max_state_age is 0.2"),
+    ],
+)
+def test_a_fault_stops_the_arm_and_outlasts_its_cause(changes, cause):
+    controller, arm, _ = ideal()
+    in_mid_move(arm, **changes)
+    with pytest.raises(ShadowError, match=cause):
+        controller.move(NEAR)
+    assert (len(arm.visited), arm.path) == (5, [])
+    vars(arm).update(fault="", force=0.0, lag=0, on_tick=lambda: None)
+    controller.stop()
+    for attempt in (controller.start, lambda: controller.move(NEAR)):
+        with pytest.raises(Stopped, match=f"{cause}.*bridge/reset"):
+            attempt()
+    controller.reset()
+    with pytest.raises(Stopped, match="bridge/start"):
+        controller.move(NEAR)
+    controller.start()
+    controller.move(NEAR)
+
+
+def test_an_arm_that_presses_can_back_off_but_not_press_harder():
+    controller, arm, _ = ideal(start=False)
+    arm.force = 40.0
+    controller.start()
+    controller.move(NEAR)
+    arm.force = 10.0
+    controller.poll()
+    arm.force = 35.0
+    controller.poll()
+    assert controller.mode is Mode.FAULT
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"path": []}, "25.0 mm .* limits.goal_tolerance"),
+        ({"stuck": True}, "no progress"),
+        ({"base_error": Pose.from_quat((0.3, 0, 0))}, "strayed .* limits.workspace"),
+    ],
+)
+def test_success_is_measured_not_assumed(changes, cause):
+    controller, arm, gripper = ideal()
+    in_mid_move(arm, **changes)
+    with pytest.raises(ShadowError, match=cause):
+        controller.move(down(0.5, 0, 0.25, width=0.0))
+    assert (controller.mode, arm.path, gripper.commands) == (Mode.IDLE, [], [])
+
+
+def test_ctrl_c_in_a_script_stops_the_arm():
+    controller, arm, _ = ideal()
+    arm.on_tick = lambda: (_ for _ in ()).throw(KeyboardInterrupt)
+    with pytest.raises(KeyboardInterrupt):
+        controller.move(NEAR)
+    assert (arm.path, controller.mode) == ([], Mode.IDLE)
+
+
+def test_a_stream_does_not_stop_between_samples_and_a_brake_needs_no_start():
+    controller, arm, _ = ideal()
+    assert [controller.servo(down(x, 0, 0.25), 0.03) for x in (0.46, 0.47)] == [30_000_000, 60_000_000]
+    assert arm.stops == 0
+    controller.brake()
+    assert (arm.path, controller.mode) == ([], Mode.STARTED)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"base_error": Pose.from_rotvec((0, 0, 0), (0, 0, math.pi))}, "half a turn"),
+        ({"base_error": Pose.from_quat((0, 0, 0.01))}, "10.0 mm .* tool frame"),
+        ({"payload": 0.0}, "carries 0.00 kg"),
+    ],
+)
+def test_start_refuses_an_arm_that_the_rig_does_not_describe(changes, cause):
+    controller, arm, gripper = ideal(start=False)
+    vars(arm).update(changes)
+    with pytest.raises(Stopped, match=cause):
+        controller.start()
+    assert gripper.activations == 0
+
+
+def test_start_refuses_a_real_arm_without_a_payload():
+    rig = shipped_rig("ur5e", {}).replace(payload=None)
+    arm = Ideal(rig)
+    with pytest.raises(Stopped, match="no payload"):
+        Controller(rig, Devices(arm, IdealGripper(), arm)).start()
+
+
+def test_the_watchdog_wants_every_camera_fresh():
+    watchdog, second = Watchdog(Limits(), {"scene": "scene/camera_info", "wrist": "wrist/camera_info"}), 10**9
+    watchdog.frame("scene", second)
+    with pytest.raises(Stopped, match="nothing on wrist/camera_info"):
+        watchdog.check(second)
+    watchdog.frame("wrist", second)
+    watchdog.check(second + second // 5)
+    with pytest.raises(Stopped, match=r"'scene' last captured 1\.00 s ago"):
+        watchdog.check(2 * second)
+    with pytest.raises(Stopped, match="ahead"):
+        watchdog.check(0)
+
+
+def test_the_watchdog_watches_commanders_and_consoles_but_not_bystanders(monkeypatch):
+    now = 0.0
+    monkeypatch.setattr("shadow_bridge.watchdog.time", type("Clock", (), {"monotonic": lambda: now}))
+    watchdog = Watchdog(Limits(), {})
+    watchdog.watch("policy_1")
+    for client in ("policy_1", "console_1", "bystander"):
+        watchdog.beat(client)
+    now = 0.3
+    watchdog.beat("policy_1")
+    with pytest.raises(Stopped, match="Lost console_1"):
+        watchdog.check(0)
+    watchdog.forget_silent()
+    watchdog.check(0)
+    now = 0.6
+    with pytest.raises(Stopped, match="Lost policy_1"):
+        watchdog.check(0)

@@ -1,0 +1,221 @@
+"""Each fault strikes in the middle of a move, on a bridge process that runs the real client libraries."""
+
+import math
+import os
+import signal
+import time
+
+import numpy as np
+import pytest
+
+from shadow_core.errors import ShadowError
+from shadow_core.limits import Box
+from shadow_core.poses import Pose, ToolTarget
+from shadow_interfaces.msg import BridgeStatus
+from tests.bridge.fakes import down
+from tests.helpers import eventually
+from tests.standins import ur
+from tests.standins.bench import alive, bench
+from tests.standins.cells import FRANKA_SIM_PYTHON, franka_cell, ur_cell
+
+pytestmark = pytest.mark.drivers("rtde_control", "franky", "franky_sim")
+# Slow enough that a patient watchdog acts well before the move would have ended.
+LIMITS = {"speed": 0.02, "max_state_age": 1.0, "max_image_age": 1.0, "max_silence": 1.0}
+CELLS = {"ur": ur_cell, "franka": franka_cell}
+both_arms = pytest.mark.parametrize("rig", CELLS, indirect=True)
+
+
+@pytest.fixture
+def rig(request, tmp_path):
+    with CELLS[getattr(request, "param", "ur")](limits=LIMITS) as cell, bench(cell, tmp_path) as running:
+        running.family = [running.bridge, *running.bridge.children()]
+        assert len(running.family) == 3
+        yield running
+        if alive([running.bridge]):
+            running.family += running.bridge.children()
+            running.bridge.terminate()
+            assert running.bridge.wait(30) == 0
+        eventually(lambda: not alive(running.family))
+        assert "Traceback" not in running.bridge.stderr.read()
+
+
+def at_rest(rig):
+    """The tool's pose, once it has stood still for a while, well short of its goal."""
+    seen = [time.monotonic(), rig.cell.tool]
+
+    def still():
+        if rig.cell.tool.distance_to(seen[1])[0] > 3e-4:
+            seen[:] = time.monotonic(), rig.cell.tool
+        return time.monotonic() - seen[0] > 0.3
+
+    eventually(still)
+    assert seen[1].distance_to(rig.goal.base_from_tool)[0] > 0.01
+    return seen[1]
+
+
+def stays_stopped(rig, cause, state=BridgeStatus.IDLE, move=None):
+    if move:
+        with pytest.raises(ShadowError, match=cause):
+            move.result(30)
+    status, pose = rig.halted(), at_rest(rig)
+    assert (status.state, cause in status.cause) == (state, True), status.cause
+    with pytest.raises(ShadowError, match=f"{cause}.*until a person"):
+        rig.client.tool.move(rig.goal)
+    if state == BridgeStatus.FAULT:
+        with pytest.raises(ShadowError, match="bridge/reset"):
+            rig.client.start()
+    assert rig.cell.tool.distance_to(pose)[0] < 0.001
+
+
+def moves_again(rig):
+    rig.restart()
+    goal = Pose.from_quat((0, 0, -0.005)) @ rig.cell.tool
+    rig.client.tool.move(ToolTarget(goal, 0.08))
+    assert rig.cell.tool.distance_to(goal)[0] < 0.003
+
+
+def test_protective_stop(rig):
+    move = rig.begin_move()
+    rig.cell.arm.safety_stop(ur.PROTECTIVE_STOP)
+    stays_stopped(rig, "protective stop", BridgeStatus.FAULT, move)
+    assert rig.cell.arm.safety == ur.PROTECTIVE_STOP
+    moves_again(rig)
+
+
+def test_emergency_stop(rig):
+    move = rig.begin_move()
+    rig.cell.arm.safety_stop(ur.EMERGENCY_STOP)
+    stays_stopped(rig, "emergency stop", BridgeStatus.FAULT, move)
+    with pytest.raises(ShadowError, match="emergency stop"):
+        rig.client.reset()
+    rig.cell.arm.safety = ur.NORMAL
+    stays_stopped(rig, "emergency stop", BridgeStatus.FAULT)
+    moves_again(rig)
+
+
+def test_contact_force(rig):
+    move = rig.begin_move()
+    rig.cell.arm.force = 45.0
+    stays_stopped(rig, "45 N; limits.max_force", BridgeStatus.FAULT, move)
+
+
+@pytest.mark.skipif(not FRANKA_SIM_PYTHON.exists(), reason="needs franka-sim, in the venv that SHADOW_FRANKA_SIM names")
+def test_franka_reflex(tmp_path):
+    high = Box(lower=(0.2, -0.4, 0.1), upper=(0.7, 0.4, 0.7))
+    with franka_cell(LIMITS | {"workspace": high}, reflexes=True) as cell, bench(cell, tmp_path) as rig:
+        move = rig.begin_move()
+        cell.arm.process.send_signal(signal.SIGUSR1)
+        stays_stopped(rig, "cartesian_reflex", BridgeStatus.FAULT, move)
+        moves_again(rig)
+
+
+def test_cut_link_to_a_ur(rig):
+    """The controller stays reachable, which makes ur_rtde reconnect by itself and crash."""
+    move = rig.begin_move()
+    rig.cell.arm.cut()
+    stays_stopped(rig, "Lost the link", BridgeStatus.FAULT, move)
+    assert len(rig.cell.arm.commands(ur.MOTIONS)) == 1
+    moves_again(rig)
+
+
+@pytest.mark.parametrize("rig", ["franka"], indirect=True)
+def test_cut_link_to_a_franka(rig):
+    move = rig.begin_move()
+    rig.cell.arm.process.kill()
+    stays_stopped(rig, "link", BridgeStatus.FAULT, move)
+
+
+def test_cut_link_to_the_gripper(rig):
+    move = rig.begin_move()
+    rig.cell.port.cut()
+    stays_stopped(rig, "Lost the link to the Robotiq", BridgeStatus.FAULT, move)
+    moves_again(rig)
+
+
+def test_frozen_state(rig):
+    move = rig.begin_move()
+    rig.cell.arm.frozen = True
+    stays_stopped(rig, "limits.max_state_age", BridgeStatus.FAULT, move)
+    assert rig.cell.arm.commands(ur.STOPS)
+
+
+def test_camera_lost(rig):
+    move = rig.begin_move()
+    rig.camera.plugged_in = False
+    stays_stopped(rig, "Camera 'camera' last captured", move=move)
+    with pytest.raises(ShadowError, match="Camera 'camera'"):
+        rig.client.start()
+
+
+def test_policy_process_killed(rig):
+    with rig.policy_process() as policy:
+        policy.kill()
+        stays_stopped(rig, "Lost doomed_policy")
+    moves_again(rig)
+
+
+@both_arms
+def test_bridge_killed(rig):
+    move = rig.begin_move()
+    rig.bridge.kill()
+    at_rest(rig)
+    with pytest.raises(ShadowError, match="Lost the bridge"):
+        move.result(30)
+
+
+def test_bridge_and_driver_killed_together(rig):
+    """Only the controller's own watchdog is left."""
+    rig.begin_move()
+    for signal_all in ("suspend", "kill"):
+        for process in rig.family:
+            getattr(process, signal_all)()
+    at_rest(rig)
+    assert not rig.cell.arm.commands(ur.STOPS)
+
+
+def test_bridge_hangs(rig):
+    move = rig.begin_move()
+    rig.bridge.suspend()
+    at_rest(rig)
+    rig.bridge.resume()
+    stays_stopped(rig, "The bridge stalled", BridgeStatus.FAULT)
+    assert move.exception(30)
+
+
+@both_arms
+def test_ctrl_c(rig):
+    move = rig.begin_move()
+    os.killpg(rig.bridge.pid, signal.SIGINT)
+    with pytest.raises(ShadowError, match="shutting down"):
+        move.result(30)
+    assert rig.bridge.wait(30) == 0
+    at_rest(rig)
+
+
+@both_arms
+def test_cancel(rig):
+    move = rig.begin_move()
+    rig.cancel.set()
+    stays_stopped(rig, "cancelled", move=move)
+    moves_again(rig)
+
+
+def test_nan_action(rig):
+    move = rig.begin_move()
+    with pytest.raises(ShadowError, match="not finite"):
+        rig.client.tool.move(ToolTarget.from_action(np.full(10, math.nan)))
+    stays_stopped(rig, "not finite", move=move)
+
+
+def test_goal_outside_the_box(rig):
+    move = rig.begin_move()
+    rig.client.tool.servo(down(0.45, 0.0, -0.1))
+    stays_stopped(rig, "outside limits.workspace", move=move)
+
+
+@both_arms
+def test_a_stream_that_dries_up_is_braked(rig):
+    rig.client.tool.servo(rig.far_goal())
+    rig.under_way()
+    at_rest(rig)
+    assert rig.status.state == BridgeStatus.STARTED
