@@ -83,20 +83,21 @@ def _photos(folder: Path, out: Path, options: Preview, watch: IkWatch) -> str:
     summary = f"Wrote the masks, edits and outlines of {len(photo_set.photos)} photos to {out}."
     if scores:
         worst = min(scores, key=scores.__getitem__)
-        summary += f"\nIoU with the set's own masks: mean {np.mean([*scores.values()]):.3f}, least {scores[worst]:.3f} ({worst})."
+        mean = np.mean([*scores.values()])
+        summary += f"\nIoU with the set's own masks: mean {mean:.3f}, least {scores[worst]:.3f} ({worst})."
     return summary
 
 
 def _recording(source: Path, out: Path, options: Preview, watch: IkWatch) -> str:
-    with (_dataset_clips if is_dataset(source) else _bag_clips)(source, options) as (robot, rate, clips):
-        with VideoWriter(out / "edited.mp4", rate) as video:
-            for clip in track(clips, "Editing"):
-                editor = options.editor(options.robot or robot, clip.camera)
-                outliner = Outliner(editor, options.renderer)
-                for rgb, state in map(clip.step, clip.steps):
-                    edited = editor.apply({"scene": rgb}, state)
-                    watch.see(edited.staging)
-                    video.add(side_by_side(outliner.draw("scene", rgb, state), edited.images["scene"]))
+    recording = (_dataset_clips if is_dataset(source) else _bag_clips)(source, options)
+    with recording as (robot, rate, clips), VideoWriter(out / "edited.mp4", rate) as video:
+        for clip in track(clips, "Editing"):
+            editor = options.editor(options.robot or robot, clip.camera)
+            outliner = Outliner(editor, options.renderer)
+            for rgb, state in map(clip.step, clip.steps):
+                edited = editor.apply({"scene": rgb}, state)
+                watch.see(edited.staging)
+                video.add(side_by_side(outliner.draw("scene", rgb, state), edited.images["scene"]))
     return f"Wrote {watch.frames} frames to {out / 'edited.mp4'}."
 
 

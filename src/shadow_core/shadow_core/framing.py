@@ -1,4 +1,4 @@
-"""From a camera's frame to a policy's picture: undistort, crop, resize, and paint what a silhouette can have touched."""
+"""From a camera's frame to a policy's picture: undistort, crop, resize, and cover what a robot may have touched."""
 
 import math
 

@@ -74,7 +74,7 @@ def find_role(settings: EditSettings, robot: RobotSpec, cameras: Mapping[str, Ex
     (metres, radians), (most_metres, most_radians) = trained[index].distance_to(placement), settings.placement_tolerance
     if metres > most_metres or radians > most_radians:
         raise MismatchError(
-            f"By its camera's extrinsics, {robot.name} stands {metres * 100:.1f} cm and {math.degrees(radians):.1f} degrees"
+            f"By its extrinsics, {robot.name} stands {metres * 100:.1f} cm and {math.degrees(radians):.1f} degrees"
             f" from where it was trained; the limit is {most_metres * 100:.1f} cm and {math.degrees(most_radians):.1f}"
             " degrees. Check the calibration, or train again with this rig as --target."
         )

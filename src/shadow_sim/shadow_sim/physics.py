@@ -18,7 +18,7 @@ _TORQUE = 150.0
 
 
 def _colliding_links(robot: Robot) -> list[Link]:
-    """The arm's bare skeleton, and for any gripper a palm and two sliding pads: a closed linkage would need constraints."""
+    """The arm's bare skeleton, and for any gripper a palm and two sliding pads."""
     by_name = {link.name: link for link in robot.links}
     chain = [by_name[robot.tool_frame]]
     while parent := chain[0].parent:
@@ -64,7 +64,7 @@ class Physics:
         bullet = self._bullet
         for joint, position in zip(self._arm + self._pads, [*state.joints, *[state.width / 2] * 2], strict=True):
             bullet.resetJointState(self._body, joint, position, 0.0)
-        # By way of the sky, which drops the contacts that the last episode left, so that a seed alone decides an episode.
+        # By way of the sky, which drops the last episode's contacts, so that a seed alone decides this one.
         for i, block in enumerate(self._blocks):
             bullet.resetBasePositionAndOrientation(block, (0, i, 5), (0, 0, 0, 1))
         bullet.performCollisionDetection()

@@ -1,4 +1,4 @@
-"""Rigs for the simulator. Its scene camera has one place in the world, so a rig's extrinsics say where the base stands."""
+"""Rigs for the simulator. Its scene camera never moves, so a rig's extrinsics say where the base stands."""
 
 import math
 

@@ -99,7 +99,7 @@ def _decimate(mesh: Mesh, tolerance: float) -> Mesh:
     """The coarsest of a ladder of decimations whose silhouettes still match, so that no mesh needs tuning."""
     import fast_simplification
 
-    vertices, faces = mesh
+    vertices = mesh[0]
     centre = (vertices.min(axis=0) + vertices.max(axis=0)) / 2
     radius = np.linalg.norm(vertices - centre, axis=1).max()
     eyes = np.random.default_rng(0).normal(size=(16, 3))
