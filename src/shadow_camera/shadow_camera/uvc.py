@@ -68,7 +68,7 @@ class UvcCamera:
     def _lock_colour(self, settings: RigCamera) -> None:
         exposure, white_balance = settings.exposure, settings.white_balance
         self._capture.set(cv2.CAP_PROP_AUTO_EXPOSURE, AUTO_EXPOSURE if exposure == "auto" else MANUAL_EXPOSURE)
-        self._capture.set(cv2.CAP_PROP_AUTO_WB, white_balance == "auto")
+        self._capture.set(cv2.CAP_PROP_AUTO_WB, float(white_balance == "auto"))
         controls = [
             ("exposure", exposure, EXPOSURE_TICKS, cv2.CAP_PROP_EXPOSURE),
             ("white_balance", white_balance, 1, cv2.CAP_PROP_WB_TEMPERATURE),

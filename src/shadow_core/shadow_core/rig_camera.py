@@ -1,8 +1,8 @@
 """A rig's camera: where its frames come from, and its calibration."""
 
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from shadow_core.cameras import Extrinsics, Intrinsics, Side
 from shadow_core.config import Config, FilePath
@@ -15,6 +15,7 @@ _DRIVER_SETTINGS = {
     "external": set(),
     "sim": {"depth"},
 }
+_RANGES = {"exposure": (0.0001, 1, "seconds"), "white_balance": (2000, 10000, "kelvin")}
 
 
 class TfFrames(Config):
@@ -33,8 +34,8 @@ class RigCamera(Config):
     device: str | None = None  # of a UVC camera, such as /dev/v4l/by-id/...
     depth: bool = False  # also publish depth, aligned to the colour image
     # Fixed by default: on `auto`, an arm's own colour changes the brightness of the whole picture, mask or no mask.
-    exposure: Annotated[float, Field(ge=0.0001, le=1)] | Literal["auto"] = 0.015  # seconds
-    white_balance: Annotated[float, Field(ge=2000, le=10000)] | Literal["auto"] = 4600.0  # kelvin
+    exposure: float | Literal["auto"] = 0.015  # seconds
+    white_balance: float | Literal["auto"] = 4600.0  # kelvin
     image_topic: str | None = None  # NAME/image_raw by default; camera_info is its sibling
     intrinsics: Intrinsics | None = None  # by default the driver's own, from camera_info
     extrinsics: Extrinsics | None = None  # absent until the camera is calibrated
@@ -45,6 +46,14 @@ class RigCamera(Config):
     def _as_printed(cls, serial: object) -> object:
         """YAML reads the twelve digits as a number, which loses a leading zero."""
         return f"{serial:012d}" if isinstance(serial, int) else serial
+
+    @field_validator(*_RANGES, mode="before")
+    @classmethod
+    def _is_in_range(cls, value: object, field: ValidationInfo) -> object:
+        low, high, unit = _RANGES[str(field.field_name)]
+        if value != "auto" and not (isinstance(value, int | float) and low <= value <= high):
+            raise ValueError(f"give {low:g} to {high:g} {unit}, or `auto`; not {value!r:.60}")
+        return value
 
     @model_validator(mode="after")
     def _fits_its_driver(self) -> Self:
