@@ -1,14 +1,18 @@
 """From a camera's pictures to features."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from shadow_policy.config import EncoderConfig
+from shadow_policy.layers import Norm, Patches
 
 
-def _norm(config: EncoderConfig, channels: int) -> nn.Module:
-    return nn.GroupNorm(max(1, channels // 16), channels) if config.norm == "group" else nn.BatchNorm2d(channels)
+def _norm(config: EncoderConfig, channels: int, activation: Literal["none", "relu"] = "relu") -> Norm:
+    inner = nn.BatchNorm2d(channels) if config.has_batch_norm else nn.GroupNorm(max(1, channels // 16), channels)
+    return Norm(inner, activation)
 
 
 class BasicBlock(nn.Module):
@@ -17,18 +21,18 @@ class BasicBlock(nn.Module):
         stride = 1 if inputs == outputs else 2
         self.conv1, self.norm1 = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), _norm(config, outputs)
         self.conv2, self.norm2 = nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False), _norm(config, outputs)
-        shortcut = [nn.Conv2d(inputs, outputs, 1, stride, bias=False), _norm(config, outputs)] if stride > 1 else []
-        self.downsample = nn.Sequential(*shortcut)
+        self.downsample = nn.Sequential()
+        if stride > 1:
+            self.downsample.extend([nn.Conv2d(inputs, outputs, 1, stride, bias=False), _norm(config, outputs, "none")])
 
     def forward(self, x: Tensor) -> Tensor:
-        y = self.norm2(self.conv2(self.norm1(self.conv1(x)).relu_()))
-        return y.add_(self.downsample(x)).relu_()
+        return self.norm2(self.conv2(self.norm1(self.conv1(x))), skip=self.downsample(x))
 
 
 def resnet18(config: EncoderConfig) -> nn.Sequential:
-    """He et al. 2016, without the classifier. Pooling comes before the first ReLU: the same result for less work."""
+    """He et al. 2016, without the classifier."""
     width = config.width
-    stem = [nn.Conv2d(3, width, 7, 2, 3, bias=False), _norm(config, width), nn.MaxPool2d(3, 2, 1), nn.ReLU(True)]
+    stem = [nn.Conv2d(3, width, 7, 2, 3, bias=False), _norm(config, width), nn.MaxPool2d(3, 2, 1)]
     stages = [
         nn.Sequential(BasicBlock(max(width, c // 2), c, config), BasicBlock(c, c, config))
         for c in (width, 2 * width, 4 * width, 8 * width)
@@ -40,13 +44,12 @@ def resnet18(config: EncoderConfig) -> nn.Sequential:
     return network
 
 
-def plain(config: EncoderConfig, inputs: int) -> nn.Sequential:
-    layers: list[nn.Module] = []
-    for stride in config.strides:
-        kernel, padding = (3, 1) if layers else (stride, 0)
-        conv = nn.Conv2d(inputs, config.width, kernel, stride, padding, bias=False)
-        layers += [conv, nn.BatchNorm2d(config.width), nn.ReLU(True)]
-        inputs = config.width
+def plain(config: EncoderConfig, frames: int) -> nn.Sequential:
+    """It takes pixels as they are, since its first BatchNorm would undo any scale and offset."""
+    (side, *strides), width = config.strides, config.width
+    layers = [Patches(side), nn.Conv2d(3 * frames * side**2, width, 1, bias=False), _norm(config, width)]
+    for stride in strides:
+        layers += [nn.Conv2d(width, width, 3, stride, 1, bias=False), _norm(config, width)]
     return nn.Sequential(*layers)
 
 
@@ -75,7 +78,7 @@ class Encoder(nn.Module):
         self.register_buffer("scale", torch.full((3,), 2 / 255))
         self.register_buffer("offset", torch.full((3,), -1.0))
         if config.backbone == "plain":
-            self.backbone, channels = plain(config, 3 * frames), config.width
+            self.backbone, channels = plain(config, frames), config.width
         else:
             self.backbone, channels = resnet18(config), 8 * config.width
         self.features = channels if config.keypoints is None else config.features
@@ -94,30 +97,27 @@ class Encoder(nn.Module):
 
         `shifts` (batch, frames, 2), from 0 to 1, places each crop; without them it is central.
         """
-        batch, _, height, width, _ = images.shape
-        if self.stacked > 1:
-            x = torch.cat(images.unbind(1), 3).permute(0, 3, 1, 2)
-        else:
-            x = images.view(-1, height, width, 3).permute(0, 3, 1, 2)
-        if self.config.resize:
-            x = F.interpolate(x.float(), self.config.resize[::-1], mode="bilinear", antialias=self.config.antialias)
-        if self.config.crop:
-            x = self._crop(x, self.config.crop, None if shifts is None else shifts[:, :: self.stacked].flatten(0, 1))
-        x = x.float()
-        if self.config.backbone != "plain":  # whose first BatchNorm would undo any scale and offset
+        config, batch = self.config, len(images)
+        if config.resize:
+            x = images.flatten(0, 1).permute(0, 3, 1, 2).float()
+            x = F.interpolate(x, config.resize[::-1], mode="bilinear", antialias=config.antialias)
+            images = x.permute(0, 2, 3, 1).unflatten(0, (batch, -1))
+        if config.crop:
+            images = self._crop(images, config.crop, shifts)
+        if config.backbone != "plain":
             # Whole rows at a time: broadcasting over three colours is several times slower.
-            rows, columns = x.permute(0, 2, 3, 1).flatten(2), x.shape[3]
+            rows, columns = images.flatten(0, 1).flatten(2).float(), images.shape[3]
             rows = torch.addcmul(self.offset.repeat(columns), rows, self.scale.repeat(columns))
-            x = rows.unflatten(2, (columns, 3)).permute(0, 3, 1, 2)
-        return self.head(self.backbone(x)).view(batch, -1, self.features)
+            images = rows.unflatten(2, (columns, 3)).permute(0, 3, 1, 2)
+        return self.head(self.backbone(images)).view(batch, -1, self.features)
 
-    def _crop(self, x: Tensor, size: tuple[int, int], shifts: Tensor | None) -> Tensor:
-        width, height = size
-        spare_rows, spare_columns = x.shape[2] - height, x.shape[3] - width
+    def _crop(self, images: Tensor, size: tuple[int, int], shifts: Tensor | None) -> Tensor:
+        (width, height), (batch, frames, rows, columns, _) = size, images.shape
         if shifts is None:
             centre = round if self.config.crop_rounding == "even" else int
-            top, left = centre(spare_rows / 2), centre(spare_columns / 2)
-            return x[:, :, top : top + height, left : left + width]
-        tops, lefts = (shifts[:, 0] * (spare_rows + 1)).long(), (shifts[:, 1] * (spare_columns + 1)).long()
-        windows = x.permute(0, 2, 3, 1).unfold(1, height, 1).unfold(2, width, 1).permute(0, 1, 2, 4, 5, 3)
-        return windows[torch.arange(len(x), device=x.device), tops, lefts].permute(0, 3, 1, 2)
+            top, left = centre((rows - height) / 2), centre((columns - width) / 2)
+            return images[:, :, top : top + height, left : left + width]
+        shifts = shifts[:, :: self.stacked].expand(batch, frames, 2).flatten(0, 1)  # stacked frames move together
+        tops, lefts = (shifts[:, 0] * (rows - height + 1)).long(), (shifts[:, 1] * (columns - width + 1)).long()
+        windows = images.flatten(0, 1).flatten(2).unfold(1, height, 1).unfold(2, 3 * width, 3)
+        return windows[torch.arange(len(tops), device=tops.device), tops, lefts].view(batch, frames, height, width, 3)

@@ -99,6 +99,7 @@ class DiffusionPolicy(nn.Module):
         return F.mse_loss(self.denoiser(noisy, film).float(), wanted)
 
     @torch.no_grad()
+    @torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
     def sample(
         self,
         images: Mapping[str, Tensor],

@@ -1,33 +1,89 @@
 """A checkpoint, ready to act."""
 
+import copy
+import math
+import threading
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from shadow_core.edit import Observation
+from shadow_core.errors import MismatchError
 from shadow_core.poses import ToolTarget
-from shadow_policy.checkpoint import CheckpointError, CheckpointInfo
+from shadow_policy.checkpoint import CheckpointError
+from shadow_policy.config import NetworkConfig
+from shadow_policy.cpu.frozen import freeze
+from shadow_policy.cpu.lanes import reads_halves
+from shadow_policy.cuda import Graphed
 from shadow_policy.devices import choose_device
 from shadow_policy.layout import decode, encode
 from shadow_policy.network import DiffusionPolicy
-from shadow_policy.weights import load_checkpoint
+from shadow_policy.weights import Checkpoint, load_checkpoint
+
+TOLERANCE = (1e-3, math.radians(0.5))  # from the actions that a checkpoint's sample had when it was saved
+HALF_TOLERANCE = 0.25  # of that, since the sample is only one input
+WORTH_HALVING = 4_000_000  # weights; fewer stay in the cache anyway
+
+
+def accelerate(network: DiffusionPolicy, *, half: bool) -> DiffusionPolicy:
+    """The same network for one input at a time, on its device's fast path. `half` stores the denoiser as fp16."""
+    fast = copy.deepcopy(network, {id(tensor): tensor for tensor in network.state_dict(keep_vars=True).values()})
+    speed_up: Any = Graphed if network.action.scale.is_cuda else freeze
+    fast.denoiser = speed_up(fast.denoiser, half)
+    encoder: Any
+    for encoder in fast.encoders:
+        encoder.backbone = (
+            speed_up(encoder.backbone, False) if network.config.encoder.backbone != "plain" else encoder.backbone
+        )
+    return fast
+
+
+def deviation(first: Tensor, second: Tensor, config: NetworkConfig) -> tuple[float, float]:
+    """The most metres, of position or width, and radians between two arrays of a network's actions."""
+    if first.shape != second.shape or not (first.isfinite().all() and second.isfinite().all()):
+        return math.inf, math.inf
+    targets = [
+        decode(side.flatten(0, -2).double().numpy(), config.action, config.conventions) for side in (first, second)
+    ]
+    gaps = [
+        (*a.base_from_tool.distance_to(b.base_from_tool), abs(a.width - b.width)) for a, b in zip(*targets, strict=True)
+    ]
+    metres, radians, width = np.max(gaps, axis=0).tolist()
+    return max(metres, width), radians
 
 
 class Policy:
-    def __init__(self, info: CheckpointInfo, network: DiffusionPolicy) -> None:
-        self.info, self.network, self.device = info, network, network.action.scale.device
-        self._typical = network.state.mean.cpu().numpy()
+    """Get one from `load`."""
+
+    def __init__(self, checkpoint: Checkpoint, device: str = "auto", *, exact: bool = False) -> None:
+        self.info, self.device, sample = checkpoint.info, choose_device(device), checkpoint.sample
+        self._typical, self._lock = checkpoint.network.state.mean.cpu().numpy(), threading.Lock()
+        plain = checkpoint.network.to(self.device)
+        large = sum(weight.numel() for weight in plain.denoiser.parameters()) > WORTH_HALVING
+        halves = not exact and large and (self.device.type == "cuda" or reads_halves())
+        for half in (True, False) if halves else (False,):
+            self.network, self.half = accelerate(plain, half=half), half
+            with torch.inference_mode():
+                metres, radians = deviation(sample.replay(self.network), sample.actions, self.info.network)
+            if max(metres / TOLERANCE[0], radians / TOLERANCE[1]) <= (HALF_TOLERANCE if half else 1):
+                return
+        raise CheckpointError(
+            f"The checkpoint fails its own check: on {self.device}, the actions for its sample are"
+            f" {metres * 1000:.1f} mm and {math.degrees(radians):.1f} degrees from those that were saved."
+            " Copy it again, or try another device."
+        )
 
     @classmethod
-    def load(cls, path: str | Path, device: str = "auto") -> "Policy":
-        """Checked against the checkpoint's own sample, and so already warm."""
-        checkpoint = load_checkpoint(path)
-        network = checkpoint.network.to(choose_device(device))
-        if not torch.allclose(checkpoint.sample.replay(network), checkpoint.sample.actions, atol=1e-3):
-            raise CheckpointError(f"{path} does not give the actions here that it gave when it was saved.")
-        return cls(checkpoint.info, network)
+    def load(cls, path: str | Path, device: str = "auto", *, exact: bool = False) -> "Policy":
+        """Checked against the checkpoint's own sample, and so already warm.
+
+        A large denoiser is held as fp16 where the sample shows that to be harmless, unless `exact`.
+        """
+        return cls(load_checkpoint(path), device, exact=exact)
 
     @torch.inference_mode()
     def predict(self, history: Sequence[Observation], seed: int) -> list[ToolTarget]:
@@ -37,11 +93,15 @@ class Policy:
         """
         config, network = self.info.network, self.network
         seen = [history[max(0, len(history) - back)] for back in range(config.observation_steps, 0, -1)]
+        for picture in (step.images[name] for step in seen for name in config.cameras):
+            if picture.shape[1::-1] != self.info.edit.size:
+                raise MismatchError(f"The policy takes pictures of {self.info.edit.size}, not {picture.shape[1::-1]}.")
         images = {name: self._batch([step.images[name] for step in seen]) for name in config.cameras}
         state = encode([step.tool for step in seen], config.state, config.conventions, self._typical)
         generator = torch.Generator().manual_seed(seed % 2**63)
         noise = torch.randn((1, config.horizon, config.action_size), generator=generator).to(self.device)
-        actions = network.sample(images, self._batch(list(state)).float(), noise, generator)[0, config.executed]
+        with self._lock:  # the fast paths work in buffers of their own
+            actions = network.sample(images, self._batch(list(state)).float(), noise, generator)[0, config.executed]
         if not actions.isfinite().all():
             raise CheckpointError(
                 "The policy gave actions that are not numbers. Check the robot's state and the weights."
@@ -49,5 +109,5 @@ class Policy:
         actions = actions.clamp(network.action.low, network.action.high)
         return decode(actions.cpu().double().numpy(), config.action, config.conventions)
 
-    def _batch(self, steps: Sequence[np.ndarray]) -> torch.Tensor:
+    def _batch(self, steps: Sequence[np.ndarray]) -> Tensor:
         return torch.from_numpy(np.stack(steps)[None]).to(self.device)

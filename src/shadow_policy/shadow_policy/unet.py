@@ -1,7 +1,7 @@
 """The denoiser: a U-Net along time, conditioned through FiLM (Chi et al. 2023, section 3.1)."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 from itertools import pairwise
 
 import torch
@@ -9,16 +9,17 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from shadow_policy.config import DenoiserConfig
+from shadow_policy.layers import Join, Norm
 
 
 class ConvBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, kernel: int, groups: int) -> None:
         super().__init__()
         self.conv = nn.Conv1d(inputs, outputs, kernel, padding=kernel // 2)
-        self.norm = nn.GroupNorm(groups, outputs)
+        self.norm = Norm(nn.GroupNorm(groups, outputs), "mish")
 
-    def forward(self, x: Tensor) -> Tensor:
-        return F.mish(self.norm(self.conv(x)))
+    def forward(self, x: Tensor, **terms: Tensor) -> Tensor:
+        return self.norm(self.conv(x), **terms)
 
 
 class ResidualBlock(nn.Module):
@@ -27,12 +28,9 @@ class ResidualBlock(nn.Module):
         self.first = ConvBlock(inputs, outputs, config.kernel, config.groups)
         self.second = ConvBlock(outputs, outputs, config.kernel, config.groups)
         self.skip = nn.Conv1d(inputs, outputs, 1) if inputs != outputs else nn.Identity()
-        self.terms = 2 if config.film_scale else 1
 
-    def forward(self, x: Tensor, film: Sequence[Tensor]) -> Tensor:
-        y = self.first(x)
-        y = torch.addcmul(film[1], film[0], y) if self.terms == 2 else y + film[0]
-        return self.second(y) + self.skip(x)
+    def forward(self, x: Tensor, film: Mapping[str, Tensor]) -> Tensor:
+        return self.second(self.first(x, **film), skip=self.skip(x))
 
 
 class Conditioning(nn.Module):
@@ -65,8 +63,9 @@ class UNet(nn.Module):
         self.up = nn.ModuleList(nn.ConvTranspose1d(c, c, 4, 2, 1) for c in reversed(channels[:-1]))
         self.final = ConvBlock(channels[0], channels[0], config.kernel, config.final_groups)
         self.out = nn.Conv1d(channels[0], size, 1)
-        self.terms = 2 if config.film_scale else 1
-        self.film_sizes = [outputs for _, outputs in widths for _ in range(2 * self.terms)]
+        self.join = Join()
+        self.terms = ("scale", "shift") if config.film_scale else ("shift",)
+        self.film_sizes = [outputs for _, outputs in widths for _ in 2 * self.terms]
 
     def forward(self, actions: Tensor, film: Tensor) -> Tensor:
         """`actions` is (batch, horizon, size), as is the result; `film` comes from `Conditioning`."""
@@ -74,7 +73,7 @@ class UNet(nn.Module):
 
         def level(x: Tensor) -> Tensor:
             for _ in range(2):
-                x = next(blocks)(x, [next(terms) for _ in range(self.terms)])
+                x = next(blocks)(x, {name: next(terms) for name in self.terms})
             return x
 
         x, skips = level(actions.transpose(1, 2)), []
@@ -83,5 +82,5 @@ class UNet(nn.Module):
             skips.append(x)
         x = level(x)
         for up in self.up:
-            x = up(level(torch.cat([x, skips.pop()], 1)))
+            x = up(level(self.join(x, skips.pop())))
         return self.out(self.final(x)).transpose(1, 2)

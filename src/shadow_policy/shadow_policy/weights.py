@@ -34,8 +34,7 @@ class Sample:
         """Always by DDIM, which draws no noise of its own, so the answer outlives any random generator."""
         diffusion, device = network.config.diffusion.quick, network.action.scale.device
         images = {name: image.to(device) for name, image in self.images.items()}
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            return network.sample(images, self.state.to(device), self.noise.to(device), diffusion=diffusion).cpu()
+        return network.sample(images, self.state.to(device), self.noise.to(device), diffusion=diffusion).cpu()
 
 
 @dataclass(frozen=True, eq=False)

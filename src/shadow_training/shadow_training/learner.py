@@ -9,6 +9,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from shadow_policy.cpu.layers import speed_up_training
 from shadow_policy.memory import keep_freed_memory
 from shadow_policy.network import DiffusionPolicy
 from shadow_policy.weights import prefixed
@@ -37,6 +38,12 @@ class Learner:
         self.network, self.recipe, self.steps, self.team = network.train(), recipe, steps, team
         keep_freed_memory()
         network.encoders.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        on_gpu = team.device.type == "cuda"
+        self._half = precision == "bf16" or (precision == "auto" and on_gpu and torch.cuda.is_bf16_supported(False))
+        if on_gpu:
+            torch.backends.cudnn.benchmark = True
+        elif not self._half:
+            speed_up_training(network)
         self.result = copy.deepcopy(network).requires_grad_(False) if recipe.ema else network  # what is deployed
         self._shared: Any = team.share(network)
         self._weights = list(network.parameters())
@@ -46,10 +53,6 @@ class Learner:
         for weight in self._weights:  # now, so that `state` always has the same tensors
             moments = {name: torch.zeros_like(weight) for name in ("exp_avg", "exp_avg_sq")}
             self.optimiser.state[weight] = {"step": torch.zeros((), device=team.device), **moments}
-        on_gpu = team.device.type == "cuda"
-        if on_gpu:
-            torch.backends.cudnn.benchmark = True
-        self._half = precision == "bf16" or (precision == "auto" and on_gpu and torch.cuda.is_bf16_supported(False))
 
     def step(self, step: int, parts: Sequence[Batch]) -> Tensor:
         """Learns from this process's share of a batch, which comes in `parts` to save memory. Returns its loss."""

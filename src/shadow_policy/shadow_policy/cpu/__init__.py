@@ -1,0 +1,1 @@
+"""Faster CPU versions of the network's leaves, its convolutions and norms. The network itself is written once."""
