@@ -48,7 +48,11 @@ def write_recording(path, rgb, intrinsics, depth=None, depth_units=0.001, frames
             frame = rs.software_video_frame()
             frame.bpp, frame.stride, frame.pixels = pixels.strides[1], pixels.strides[0], pixels
             frame.timestamp, frame.domain = number * 1000 / 30, rs.timestamp_domain.hardware_clock
-            frame.frame_number, frame.profile, frame.depth_units = number, profile.as_video_stream_profile(), depth_units
+            frame.frame_number, frame.profile, frame.depth_units = (
+                number,
+                profile.as_video_stream_profile(),
+                depth_units,
+            )
             sensor.on_video_frame(frame)
         time.sleep(1 / 30)  # the recorder takes its pace from the wall clock
     for sensor, _, _ in feeds:

@@ -35,7 +35,9 @@ class Person(ShadowNode):
         self._joy = Joy(axes=[0.0] * 6, buttons=[0] * 21)
         self._pad = self.create_publisher(Joy, "joy", qos.STREAM)
         self._tracker = self.create_publisher(PoseStamped, "teleop/pose", qos.STREAM)
-        self.session = {verb: TriggerClient(self, f"session/{verb}") for verb in ("start", "keep", "discard", "failure")}
+        self.session = {
+            verb: TriggerClient(self, f"session/{verb}") for verb in ("start", "keep", "discard", "failure")
+        }
         self.create_subscription(SessionStatus, "session/status", partial(setattr, self, "status"), qos.LATCHED)
         self.create_subscription(BridgeStatus, "bridge/status", partial(setattr, self, "bridge"), qos.LATCHED)
         self.create_subscription(JointState, "joint_states", partial(setattr, self, "joints"), qos.LATEST)
@@ -50,6 +52,9 @@ class Person(ShadowNode):
     def tool(self):
         return self.robot.tool_pose(self.state.joints).translation
 
+    def drive(self, robot):
+        self.robot = load_robot(robot)
+
     def is_in(self, state):
         return self.status is not None and self.status.state == state
 
@@ -60,17 +65,21 @@ class Person(ShadowNode):
         eventually(lambda: self.sent >= until)
 
     def hold_until(self, done, *buttons, axes=(0,) * 6):
-        """Presses again now and then, as a person would whose gamepad drops out on a busy machine."""
+        """Presses again when the arm is not following, since a gamepad drops out on a busy machine."""
 
-        def press():
-            self.hold(messages=2)
-            self.hold(*buttons, axes=axes, messages=1)
-            until = self.sent + 30
-            eventually(lambda: done() or self.sent >= until)
-            assert self.bridge.state == BridgeStatus.STARTED, self.bridge.cause
+        sent, commands = 0, -1
+
+        def holding():
+            nonlocal sent, commands
+            assert not self.is_in(SessionStatus.ENDED), self.status.message
+            if self.sent >= sent:
+                if len(self.commands) == commands or commands < 0:
+                    self.hold(messages=2)
+                    self.hold(*buttons, axes=axes, messages=1)
+                sent, commands = self.sent + 15, len(self.commands)
             return done()
 
-        eventually(press)
+        eventually(holding, 90)
 
     def _send(self):
         self._pad.publish(self._joy)

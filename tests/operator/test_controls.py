@@ -103,7 +103,9 @@ def test_the_tool_follows_the_hands_motion_and_not_its_place_or_its_jumps():
     speed=st.floats(0.05, 1),
 )
 def test_no_input_gives_a_pose_that_the_guard_would_refuse_for_its_place_or_step(pushes, speed):
-    limits = Limits(speed=speed, turn_speed=3 * speed, workspace={"lower": (0.4, -0.05, 0.19), "upper": (0.5, 0.05, 0.3)})
+    limits = Limits(
+        speed=speed, turn_speed=3 * speed, workspace={"lower": (0.4, -0.05, 0.19), "upper": (0.5, 0.05, 0.3)}
+    )
     steering, measured, hand = Steering(limits, 1.0, START), START, Pose()
     for push, keeping_up, tracked in pushes:
         hand = hand @ Pose.from_rotvec(0.08 * np.array(push[:3]), 0.4 * np.array(push[3:]))

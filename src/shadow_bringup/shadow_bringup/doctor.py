@@ -153,7 +153,8 @@ class Doctor:
                 continue
             outliner = Outliner(editor)
             write_png(file, outliner.draw(name, frame.rgb, state))
-            if outliner.silhouette(name, state).any() or name != next(iter(self._rig.cameras)):
+            on_the_arm = not editor.stage.real.is_fixed(editor.cameras[name].extrinsics.parent_frame)
+            if on_the_arm or outliner.silhouette(name, state).any():
                 advice = (
                     "The green line must hug the arm, or else calibrate again; and the gripper, or else mend `mount`."
                 )

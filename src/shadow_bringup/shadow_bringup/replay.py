@@ -67,9 +67,9 @@ class Replay:
         rehearse(rig, targets, episode.name)
         return cls(rig, dataset, episode, placement, targets)
 
-    def run(self, supervisor: Supervisor, video: Path | None = None) -> float:
+    def run(self, supervisor: Supervisor, video: Path | None = None, process: Process | None = None) -> float:
         """Homes, then takes one blocking step an action. Returns the metres by which the arm missed its worst one."""
-        process, scene, misses = Process(), self.dataset.camera_names[0], [0.0]
+        process, scene, misses = process or Process(), self.dataset.camera_names[0], [0.0]
         with ExitStack() as stack:
             camera = stack.enter_context(closing(open_camera(self.rig, scene, process))) if video else None
             writer = VideoWriter(video, self.dataset.rate) if video else None

@@ -21,6 +21,7 @@ from shadow_data.results import Result, Trial, read_results
 from shadow_policy.checkpoint import read_info
 
 MOST_INPUTS = 40
+MARK = b'content="shadow inspect"'  # in the template
 Series = Sequence[tuple[int, float]]  # stamps and values
 
 
@@ -40,13 +41,18 @@ def find_trial(bag: Path) -> tuple[Result, Trial] | None:
     """The entry in results.json whose bag this is."""
     bag = bag.resolve()
     folder = bag.parent.parent
-    rows = read_results(folder / "results.json")
+    rows = read_results(folder / "results.json") if bag.parent.name == "bags" else []
     return next(((row, t) for row in rows for t in row.trials if t.bag and (folder / t.bag).resolve() == bag), None)
 
 
-def write_trial_page(bag: Path, out: Path, dataset: Path | None = None, checkpoint: Path | None = None) -> None:
+def show_trial(bag: Path, out: Path | None, dataset: Path | None, checkpoint: Path | None) -> str:
+    """Writes the page, and says where. It may replace an earlier page, which can be made again."""
     if bool(dataset) != bool(checkpoint):
         raise ConfigError("The nearest training frames need both --dataset and --checkpoint.")
+    entry, bag = find_trial(bag), bag.resolve()
+    out = out or (bag.parent.parent if entry else Path()) / f"{bag.name}.html"
+    if out.exists() and MARK not in out.read_bytes()[:500]:
+        raise ConfigError(f"{out} exists, and is not the page of a trial. Choose another --page.")
     log = TrialLog.read(bag)
     notes, training = list(log.damage), None
     if dataset and checkpoint:
@@ -68,9 +74,9 @@ def write_trial_page(bag: Path, out: Path, dataset: Path | None = None, checkpoi
     plots, seconds = _plots(log)
     templates = jinja2.Environment(loader=jinja2.PackageLoader("shadow_bringup", "."), autoescape=True)
     page = templates.get_template("trial.html.j2").render(
-        name=bag.resolve().name,
+        name=bag.name,
         log=log,
-        entry=find_trial(bag),
+        entry=entry,
         notes=notes,
         inputs=inputs,
         plots=plots,
@@ -79,6 +85,8 @@ def write_trial_page(bag: Path, out: Path, dataset: Path | None = None, checkpoi
         absdiff=cv2.absdiff,
     )
     write_text(out, page)
+    outcome = f"{entry[1].outcome} after {entry[1].steps} steps. {entry[1].message}".strip() if entry else ""
+    return f"{outcome}\nPage: {out}".strip()
 
 
 def _plots(log: TrialLog) -> tuple[list[Plot], float]:

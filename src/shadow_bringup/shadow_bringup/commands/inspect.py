@@ -14,6 +14,12 @@ def inspect(
         Path | None, Option(metavar="FILE.png", help="Draw frames with the robot's outline, to check the calibration.")
     ] = None,
     episode: Annotated[list[str] | None, Option(help="A dataset's episode to draw. By default a few.")] = None,
+    dataset: Annotated[Path | None, Option(help="For a trial's bag: what its policy was trained on.")] = None,
+    checkpoint: Annotated[Path | None, Option(help="For a trial's bag: the checkpoint that ran.")] = None,
+    page: Annotated[
+        Path | None,
+        Option(metavar="FILE.html", help="For a trial's bag. [default: the bag's name, beside results.json]"),
+    ] = None,
     rig: flags.Rig = None,
     robot: flags.Robot = None,
     extrinsics: flags.Extrinsics = None,
@@ -25,9 +31,15 @@ def inspect(
     gripper: flags.Gripper = None,
     clock: flags.Clock = None,
 ) -> None:
-    """Describe a bag, a dataset or a checkpoint. For a bag, it shows what `shadow convert` would make of it."""
-    from shadow_bringup import inspection
+    """Describe a bag, a dataset or a checkpoint. For a bag, it shows what `shadow convert` would make of it.
 
+    For a trial's bag, it writes a page with the policy's inputs, and predicted, commanded and measured poses.
+    """
+    from shadow_bringup import inspection, trial_view
+
+    if page or dataset or checkpoint or (trial_view.find_trial(path) and not (as_json or sheet)):
+        typer.echo(trial_view.show_trial(path, page, dataset, checkpoint))
+        return
     options = flags.read_options(
         rig=rig,
         robot=robot,

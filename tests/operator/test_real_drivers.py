@@ -1,0 +1,127 @@
+"""What a person does at a rig, through the commands, the real client libraries and stand-in devices."""
+
+import importlib
+import signal
+
+import numpy as np
+import pytest
+
+from shadow_data.dataset import Dataset
+from shadow_interfaces.msg import BridgeStatus, SessionStatus
+from shadow_node.container import Container
+from tests.helpers import eventually, refusal, shadow
+from tests.operator.person import CLOSE, DEAD_MAN, DOWN, FORWARD, Person, terminal
+from tests.standins.cells import franka_cell, ur_cell
+
+pytestmark = pytest.mark.drivers
+
+PICTURE = np.random.default_rng(0).integers(0, 256, (120, 160, 3), dtype=np.uint8)
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    recordings = importlib.import_module("tests.camera.recordings")
+    file = tmp_path_factory.mktemp("realsense") / "camera.db3"
+    return recordings.write_recording(file, PICTURE, recordings.lens(160, 120, 145))
+
+
+def rig_file(cell, recording, folder):
+    camera = {"driver": "realsense", "recording": recording, "size": (160, 120)}
+    cell.rig.replace(cameras={"camera": camera | {"extrinsics": cell.rig.extrinsics("camera")}}).save(
+        folder / "rig.yaml"
+    )
+    return folder / "rig.yaml"
+
+
+def join(container, cell, graph, console):
+    person = container.add(Person, "person")
+    person.drive(cell.rig.robot)
+    eventually(lambda: (person.status and person.bridge and person.joints) or graph.process.poll() is not None, 120)
+    assert graph.process.poll() is None, graph.screen
+    console.shows("y keep")
+    return person
+
+
+def test_a_teleoperated_panda_episode_converts_and_replays_on_a_ur5e(recording, namespace, tmp_path):
+    with franka_cell() as cell:
+        rig, untouched = rig_file(cell, recording, tmp_path), cell.arm.joints
+        with (
+            terminal("run", "panda_record", f"rig:={rig}", f"out:={tmp_path}", f"namespace:={namespace}") as graph,
+            terminal("console", "--namespace", namespace) as console,
+            Container([], namespace) as container,
+        ):
+            person = join(container, cell, graph, console)
+            person.hold(DEAD_MAN, axes=FORWARD, messages=10)
+            assert cell.arm.joints == pytest.approx(untouched, abs=0.005)
+
+            console.type("g")
+            console.shows("Recording.")
+            person.hold_until(lambda: person.tool[0] > 0.47, DEAD_MAN, axes=FORWARD)
+            person.hold_until(lambda: person.tool[2] < 0.23, DEAD_MAN, axes=DOWN)
+            person.hold_until(lambda: person.state.width < 0.02, DEAD_MAN, CLOSE)
+            end = cell.tool.translation
+            console.type("y")
+            console.shows("episode_0000")
+
+    shadow("convert", tmp_path / "bags", "--out", tmp_path / "dataset")
+    dataset = Dataset(tmp_path / "dataset")
+    assert (len(dataset.episodes), dataset.robot.name) == (1, "panda+franka_hand")
+    assert np.array_equal(dataset.frame(0, "camera"), PICTURE)
+    assert dataset.episodes[0].cameras["camera"].intrinsics.fx == 145
+    assert dataset.action[0, [0, 1, 2, 9]] == pytest.approx([0.45, 0, 0.25, 0.08], abs=0.015)
+    assert dataset.action[-1, [0, 1, 2, 9]] == pytest.approx([*end, 0], abs=0.005)
+
+    with ur_cell() as cell:
+        arguments = ("replay", tmp_path / "dataset", "--rig", rig_file(cell, recording, tmp_path))
+        untouched = cell.arm.joints.copy()
+        assert "needs a terminal" in refusal(*arguments)
+        with terminal(*arguments) as replay:
+            replay.shows("Press g")
+            assert np.array_equal(cell.arm.joints, untouched)
+            replay.type("g")
+            replay.shows("Replayed.")
+        assert cell.tool.translation == pytest.approx(dataset.action[-1, :3], abs=0.002)
+        with terminal(*arguments) as replay:
+            replay.shows("Press g")
+            replay.type("g")
+            eventually(lambda: replay.type("k") or replay.process.poll() is not None)
+            replay.shows("Error:")
+        assert cell.tool.translation[2] < 0.24
+
+
+def test_a_frozen_console_stops_a_teleoperated_ur5e_until_a_person_starts_it(recording, namespace, tmp_path):
+    with ur_cell() as cell:
+        cell.rig = cell.rig.replace(limits=cell.rig.limits.replace(speed=0.03), start=cell.tool)
+        rig = rig_file(cell, recording, tmp_path)
+        with (
+            terminal("run", "ur5e_record", f"rig:={rig}", f"out:={tmp_path}", f"namespace:={namespace}") as graph,
+            terminal("console", "--namespace", namespace) as console,
+            Container([], namespace) as container,
+        ):
+            person = join(container, cell, graph, console)
+            console.type("g")
+            console.shows("Recording.")
+            person.hold_until(lambda: len(person.commands) > 5, DEAD_MAN, axes=FORWARD)
+            console.process.send_signal(signal.SIGSTOP)
+            eventually(lambda: person.is_in(SessionStatus.ENDED) and person.bridge.state == BridgeStatus.IDLE)
+            assert "Lost console" in person.status.message
+
+            person.hold(messages=10)
+            stopped = cell.tool
+            console.process.send_signal(signal.SIGCONT)
+            console.shows("Lost console")
+            person.hold(DEAD_MAN, axes=FORWARD, messages=10)
+            assert cell.tool.distance_to(stopped)[0] < 1e-4
+            console.type("y")
+            console.shows("episode_0000")
+
+
+def test_doctor_passes_a_sound_rig_and_moves_nothing(recording, tmp_path):
+    with ur_cell() as cell:
+        untouched = cell.arm.joints.copy()
+        report = shadow("doctor", "--rig", rig_file(cell, recording, tmp_path), "--out", tmp_path / "out", check=False)
+        assert np.array_equal(cell.arm.joints, untouched)
+    verdicts = {line[5:23].strip(): line[:4].strip() for line in report.stdout.splitlines() if line[:4].strip()}
+    assert verdicts.pop("camera")  # its rate depends on how busy this machine is
+    assert set(verdicts.values()) == {"ok"}, report.stdout
+    assert {"payload", "kinematics", "IK branch", "homing", "camera exposure", "camera outline"} <= verdicts.keys()
