@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -64,7 +65,9 @@ class Intrinsics(Config):
             return cls.from_ros(*size, k, info["distortion_model"], info["distortion_coefficients"]["data"], path)
         except (KeyError, TypeError) as error:
             fault = f"{error} is missing" if isinstance(error, KeyError) else "a matrix has no `data` list"
-            raise ConfigError(f"{path} is not a ROS camera_info file: {fault}.") from None
+            close = get_close_matches(str(error.args[0]), map(str, info), n=1, cutoff=0.85)
+            hint = f" Did you mean it by '{close[0]}'?" if close else ""
+            raise ConfigError(f"{path} is not a ROS camera_info file: {fault}.{hint}") from None
 
     @property
     def size(self) -> tuple[int, int]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -40,7 +41,21 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise ConfigError(f"{path} is not valid YAML{f', line {mark.line + 1}' if mark else ''}: {problem}") from None
     if not isinstance(content, dict):
         raise ConfigError(f"{path} should hold `key: value` lines, but holds {'text' if content else 'nothing'}.")
+    _split_semicolons(content)
     return content
+
+
+def _split_semicolons(content: Any) -> None:
+    """`[1; 2; 3]` is one string to YAML, and three numbers to its author."""
+    waiting, seen = [content], set()
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, dict | list) and id(node) not in seen:  # an alias is visited once
+            seen.add(id(node))
+            if isinstance(node, list) and len(node) == 1 and isinstance(node[0], str) and ";" in node[0]:
+                with suppress(ValueError):
+                    node[:] = [float(number) for number in node[0].split(";")]
+            waiting += node.values() if isinstance(node, dict) else node
 
 
 class Config(BaseModel):

@@ -6,7 +6,7 @@ import math
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, PositiveFloat, model_validator
+from pydantic import AfterValidator, PositiveFloat, field_validator, model_validator
 
 from shadow_core.config import Config, beside_config
 from shadow_core.errors import ConfigError, unknown
@@ -15,6 +15,7 @@ from shadow_core.poses import Pose
 from shadow_core.ur_calibration import read_ur_calibration
 
 SHIPPED = "package://shadow_bringup/"
+MAX_MOUNT_METRES = 0.5
 
 
 def _in_radians(angle: float) -> float:
@@ -88,6 +89,13 @@ class RobotSpec(Config):
             return dict(cls.load(text))
         arm, _, gripper = text.partition("+")
         return {"arm": arm, "gripper": gripper or None}
+
+    @field_validator("mount")
+    @classmethod
+    def _is_near_the_flange(cls, mount: Pose) -> Pose:
+        if math.hypot(*mount.translation) > MAX_MOUNT_METRES:
+            raise ValueError(f"{mount} is over {MAX_MOUNT_METRES:g} m from the flange. Give metres, not millimetres")
+        return mount
 
     @classmethod
     def named(cls, robot: str | Path, *, need_gripper: bool = True) -> RobotSpec:
