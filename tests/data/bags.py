@@ -11,7 +11,6 @@ from rosbags import rosbag1, rosbag2
 from shadow_core.cameras import Extrinsics, Intrinsics
 from shadow_core.poses import Pose
 from shadow_core.robot import load_robot
-from shadow_core.specs import RobotSpec
 from shadow_data.bags import types
 from shadow_data.conversion.options import Options
 from shadow_data.convert import convert
@@ -37,9 +36,14 @@ class Message:
     frame: str = ""
 
 
+@cache
+def robot():
+    return load_robot(ROBOT)
+
+
 def steady(t):
     """Joints and the finger, in SI, at a time."""
-    return np.append(load_robot(ROBOT).rest + 0.1 * t * np.array([1, 0.5, 0, 0.5, 0, -0.5, 1]), 0.04)
+    return np.append(robot().rest + 0.1 * t * np.array([1, 0.5, 0, 0.5, 0, -0.5, 1]), 0.04)
 
 
 def picture(t):
@@ -192,5 +196,5 @@ def write_split(folder, messages, storage="mcap", splits=12):
 def converted(bag: Path, out: Path | None = None, **options):
     """The dataset, and what the conversion found in each new episode."""
     out = out or bag.parent / f"{bag.stem}.zarr"
-    outcomes = convert([bag], out, Options.parse({"robot": RobotSpec.named(ROBOT)} | options, "test"))
+    outcomes = convert([bag], out, Options.parse({"robot": robot().spec} | options, "test"))
     return Dataset(out), [added.findings for outcome in outcomes for added in outcome.added]

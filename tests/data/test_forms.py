@@ -12,7 +12,6 @@ from mcap.writer import CompressionType, Writer
 from shadow_core.cameras import Extrinsics
 from shadow_core.poses import Pose, ToolTarget
 from shadow_core.rig import Rig
-from shadow_core.robot import load_robot
 from shadow_data.recorded_rig import RecordedRig
 from tests.data import bags
 from tests.data.bags import BASE_FROM_CAMERA, compressed, converted, episode, images, joints, picture, raw, write
@@ -22,7 +21,7 @@ TIMES = np.arange(20) / 10
 
 def check(dataset, pixel_error=0.0, expected=picture):
     (only,) = dataset.episodes
-    robot, camera = load_robot(bags.ROBOT), only.cameras[dataset.camera_names[0]]
+    robot, camera = bags.robot(), only.cameras[dataset.camera_names[0]]
     np.testing.assert_allclose(dataset.stamp - bags.EPOCH / 1e9, TIMES, atol=1e-6)
     np.testing.assert_allclose(dataset.joints, [bags.steady(t)[:7] for t in TIMES], atol=1e-9)
     np.testing.assert_allclose(dataset.width, 0.08, atol=1e-9)

@@ -95,21 +95,14 @@ def _describe_checkpoint(path: Path) -> Description:
 
 
 def _print_checkpoint(checkpoint: Description) -> None:
-    edit = checkpoint["edit"]
-    say(
-        f"{checkpoint['path']}: a checkpoint of the method {edit['method']}, with weights {checkpoint['weights_digest']}."
-    )
+    edit, (width, height) = checkpoint["edit"], checkpoint["edit"]["size"]
+    say(f"{checkpoint['path']}: a checkpoint of the method {edit['method']}, weights {checkpoint['weights_digest']}.")
     say(f"Source: {checkpoint['source']}")
     for name, target in zip(checkpoint["targets"], edit["targets"], strict=True):
-        say(
-            f"Target: {name}, its base at ({', '.join(f'{m:.3f}' for m in target['source_from_base']['translation'])}) m"
-        )
+        place = ", ".join(f"{metres:.3f}" for metres in target["source_from_base"]["translation"])
+        say(f"Target: {name}, its base at ({place}) m")
     describe.print_cameras(edit["cameras"])
-    say(
-        f"Pictures of {edit['size'][0]}x{edit['size'][1]} at {checkpoint['rate']:g} Hz, for {checkpoint['max_steps']} steps at most"
-    )
+    say(f"Pictures of {width}x{height} at {checkpoint['rate']:g} Hz, for {checkpoint['max_steps']} steps at most")
     for part in ("network", "origin"):
-        say(
-            f"{part.capitalize()}: "
-            + ", ".join(f"{k} {v}" for k, v in checkpoint[part].items() if not isinstance(v, dict))
-        )
+        plain = (f"{key} {value}" for key, value in checkpoint[part].items() if not isinstance(value, dict))
+        say(f"{part.capitalize()}: {', '.join(plain)}")

@@ -97,7 +97,7 @@ class _Converter:
         except OSError as error:
             outcome = Outcome(bag, fault=f"It cannot be read: {error.strerror}.")
             return lambda: outcome
-        if source in self._known:
+        if source in self._known and bag.files:
             return lambda: Outcome(bag, known=True, other_options=self._known[source] != digest)
         self._known[source], work = digest, [self._bags.submit(self._stage, bag)]
 

@@ -79,8 +79,11 @@ class DatasetWriter:
         self._lock = os.open(self.path, os.O_RDONLY)
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if is_dataset(self.path):
-                self.index = Index.read(self.path)
+            if is_dataset(self.path) and (index := Index.read(self.path)).episodes:
+                self.index = index
+            elif is_dataset(self.path):
+                for part in ("data", "meta"):
+                    shutil.rmtree(self.path / part, ignore_errors=True)
             self._clear_staging()
             (self.path / _STAGING).mkdir()
             if self.index:
@@ -124,6 +127,8 @@ class DatasetWriter:
             )
         for episode in episodes:
             _check_cameras(episode, index.calibrations[0] if index.calibrations else episodes[0].cameras)
+            if not is_dataset(self.path):  # before any frame, so that a later run knows the folder as its own
+                self._write_index(Index(robot=robot, rate=rate))
             start = sum(entry.steps for entry in index.episodes)
             index = _with_episode(index, episode, source, options)
             self._move_frames(index, episode.frames, start, len(episode.stamp))
@@ -134,8 +139,6 @@ class DatasetWriter:
 
     def commit(self) -> None:
         if self.index and self._pending:
-            if not is_dataset(self.path):
-                self._write_index(self.index.model_copy(update={"episodes": ()}))
             self._write_arrays(self.index, self._pending)
             self._write_index(self.index)
         self._pending, self._committed_at = [], time.monotonic()
@@ -203,8 +206,8 @@ class DatasetWriter:
 
 
 def _is_vacant(folder: Path) -> bool:
-    """Empty, or left by a writer that was killed before its first commit."""
-    return folder.is_dir() and ((folder / _STAGING).is_dir() or not any(folder.iterdir()))
+    """Empty, or left by a writer that was killed before its first episode."""
+    return folder.is_dir() and all(child.name.startswith((_STAGING, ".shadow.")) for child in folder.iterdir())
 
 
 def _frame_arrays(index: Index) -> list[tuple[str, bool]]:

@@ -70,9 +70,8 @@ def describe_cameras(cameras: Mapping[str, Camera]) -> Description:
 
 
 def print_bag(bag: Description) -> None:
-    say(
-        f"{bag['path']}: a bag of {bag['seconds']:.1f} s, {bag['bytes'] / 1e6:.1f} MB in {counted(len(bag['files']), 'file')}."
-    )
+    files = counted(len(bag["files"]), "file")
+    say(f"{bag['path']}: a bag of {bag['seconds']:.1f} s, {bag['bytes'] / 1e6:.1f} MB in {files}.")
     rows = [
         (
             topic["name"],

@@ -13,7 +13,7 @@ import numpy as np
 
 from shadow_core.cameras import Camera, Extrinsics, Intrinsics
 from shadow_core.errors import ConfigError, ShadowError, unknown
-from shadow_core.poses import Floats
+from shadow_core.poses import Floats, Pose
 from shadow_core.robot import Robot, load_robot
 from shadow_core.specs import RobotSpec, shipped
 from shadow_data.conversion.actions import tool_rows
@@ -23,7 +23,8 @@ from shadow_data.mjcf import Scene
 
 DEFAULT_RATE = 20.0  # robosuite's
 MAX_TOOL_ERROR = 0.025  # metres; robosuite's grip site lies a little off the fingertips
-_GRIPPERS = {"PandaGripper": "franka_hand", "Robotiq85Gripper": "robotiq_2f85"}
+# Ours, and its shift along the flange: robosuite mounts the 2F-85 without its coupling.
+_GRIPPERS = {"PandaGripper": ("franka_hand", 0.0), "Robotiq85Gripper": ("robotiq_2f85", -0.008)}
 _DEFAULT_GRIPPERS = {"Panda": "PandaGripper", "UR5e": "Robotiq85Gripper"}
 _FRAMES_AT_ONCE = 32
 
@@ -102,7 +103,8 @@ def _robot(environment: Mapping[str, Any]) -> RobotSpec:
     if arms[0].lower() not in shipped("arm") or gripper not in _GRIPPERS:
         shown = f"a {arms[0]} with the {grippers[0]} gripper" if "robots" in environment else "no robot"
         raise ConfigError(f"It names {shown}. Say what that is with --robot ARM+GRIPPER, or a robot YAML.")
-    return RobotSpec.named(f"{arms[0].lower()}+{_GRIPPERS[gripper]}")
+    name, shift = _GRIPPERS[gripper]
+    return RobotSpec.named(f"{arms[0].lower()}+{name}").replace(mount=Pose.from_quat((0, 0, shift)))
 
 
 def _demonstrations(file: Any, filter_key: str | None) -> list[str]:

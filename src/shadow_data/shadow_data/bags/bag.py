@@ -24,6 +24,7 @@ from shadow_data.bags.storage import MAX_BLOCK_BYTES, BagError, Data, Record, St
 
 _STORAGES: dict[str, type[Storage]] = {"mcap": McapFile, "db3": SqliteFile, "bag": Ros1File}
 _FILE = re.compile(r"(?P<stem>(?P<base>.*?)(?:_(?P<split>\d+))?)\.(?P<kind>mcap|db3|bag)(?P<wrap>\.zstd|\.active)?")
+_METADATA = "metadata.yaml"
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _SPLIT_GAP_NS = 500_000_000
 _SAMPLE_BYTES = 65536
@@ -52,44 +53,59 @@ class Bag:
 
     def is_being_recorded(self) -> bool:
         """By Shadow's recorder, which holds a lock."""
-        with self.files[-1].open("rb") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return True
+        for path in self.files[-1:]:
+            with path.open("rb") as file:
+                try:
+                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    return True
         return False
 
 
 def find_bags(paths: Sequence[Path]) -> list[Bag]:
-    """Each path is a bag's folder, one file, or a folder with bags anywhere below it."""
-    bags: dict[Path, Bag] = {}
+    """Each path is a bag's folder, a file, or a folder with bags below it. One with none gives a bag without files."""
     for path in paths:
         if not path.exists():
             raise BagError(f"{path} does not exist.")
-        if not (found := bags_in(path)):
-            raise BagError(f"{path} is no bag and holds none. Shadow reads .mcap, .db3 and ROS 1 .bag files.")
-        for bag in found:
-            bags.setdefault(bag.files[0].resolve(), bag)
-    return list(bags.values())
+    bags = []
+    for folder, group in groupby(paths, lambda path: path.parent if _is_bag_file(path) else None):
+        named = list(dict.fromkeys(group))
+        if folder:  # such as `run/*.mcap`
+            bags += [_of_files(files) for files in _group(sorted(named, key=_natural), described=False)]
+        else:
+            bags += [bag for path in named for bag in bags_in(path) or [Bag(path.name, path, ())]]
+    return list({(*bag.files, bag.path)[0].resolve(): bag for bag in bags}.values())
 
 
 def bags_in(path: Path) -> list[Bag]:
-    if path.is_file():
-        if path.name == "metadata.yaml":
-            return bags_in(path.parent)
-        return [Bag(_parts(path)["stem"], path, (path,))] if _FILE.fullmatch(path.name) else []
+    if path.name == _METADATA:
+        return bags_in(path.parent)
+    if not path.is_dir():
+        return [_of_files([path])] if _is_bag_file(path) else []
     children = sorted((child for child in path.iterdir() if not child.name.startswith(".")), key=_natural)
-    files = [child for child in children if _FILE.fullmatch(child.name) and child.is_file()]
+    files = list(filter(_is_bag_file, children))
     files = [file for file in files if file.suffix != ".zstd" or file.with_suffix("") not in files]  # unpacked by play
-    described, groups = (path / "metadata.yaml").exists(), []
-    for alike in (list(group) for _, group in groupby(files, lambda file: _parts(file).group("base", "kind"))):
-        groups += [alike] if described else _join_splits(alike)
-    if len(groups) == 1 and (described or _parts(groups[0][0])["base"] == path.resolve().name):
-        bags = [Bag(path.resolve().name, path, tuple(groups[0]))]
-    else:
-        bags = [Bag(_parts(g[0])["base" if len(g) > 1 else "stem"], g[0], tuple(g)) for g in groups]
+    described = path / _METADATA in children
+    bags = [_of_files(group) for group in _group(files, described)]
+    if len(bags) == 1 and (described or len(files) > 1 or _parts(files[0])["base"] == path.resolve().name):
+        bags = [Bag(path.resolve().name, path, bags[0].files)]
     folders = [child for child in children if child.is_dir() and not (child / ".zgroup").exists()]
-    return bags + [bag for folder in folders for bag in bags_in(folder)]
+    bags += [bag for folder in folders for bag in bags_in(folder)]
+    return bags or [Bag(path.name, path, ())] * described
+
+
+def _is_bag_file(path: Path) -> bool:
+    return bool(_FILE.fullmatch(path.name)) and path.is_file()
+
+
+def _of_files(files: Sequence[Path]) -> Bag:
+    return Bag(_parts(files[0])["base" if len(files) > 1 else "stem"], files[0], tuple(files))
+
+
+def _group(files: Sequence[Path], described: bool) -> list[list[Path]]:
+    """The files of each bag. Beside a metadata.yaml, all of one name are splits."""
+    alike = [list(group) for _, group in groupby(files, lambda file: _parts(file).group("base", "kind"))]
+    return alike if described else [splits for group in alike for splits in _join_splits(group)]
 
 
 def _parts(file: Path) -> Any:
@@ -129,6 +145,8 @@ class BagReader(ExitStack):
     """A context manager. It never needs `metadata.yaml`, and never writes to the bag."""
 
     def __init__(self, bag: Bag, stopping: Event | None = None) -> None:
+        if not bag.files:
+            raise BagError("It is no bag and holds none. Shadow reads .mcap, .db3 and ROS 1 .bag files.")
         super().__init__()
         self.bag, self._stopping = bag, stopping or Event()
         self._storages: list[Storage] = []
@@ -144,6 +162,9 @@ class BagReader(ExitStack):
         faults = [f"{storage.path.name} is {storage.damage}" for storage in self._storages if storage.damage]
         splits = [int(_parts(file)["split"] or 0) for file in self.bag.files]
         missing = [f"the split after {a} is missing" for a, b in pairwise(splits) if b > a + 1]
+        metadata, following = self.bag.path / _METADATA, f"{_parts(self.bag.files[-1])['base']}_{splits[-1] + 1}."
+        if metadata.is_file() and following.encode() in metadata.read_bytes():
+            missing.append(f"the split after {splits[-1]} is missing")
         return faults + missing + self._unreadable
 
     def seconds(self) -> float:

@@ -87,6 +87,8 @@ class Demonstration:
 
     def takes(self) -> list[Take]:
         options, name = self._options, self.recording.reader.bag.name
+        if not options.cuts:
+            _check_length(np.ptp(self._scene.stamps) / SECOND)
         if self._commands and self.blocking:
             steps = stepping.one_step_per_goal(self.views, self._motion, self._commands)
         else:

@@ -47,7 +47,7 @@ def examine(
     robot, warnings = motion.robot, list(remarks)
     dropped, longest = lost_goals or 0, 0.0
     if lost_goals:
-        warnings.append(f"{lost_goals} goals had no fresh frame")
+        warnings.append(f"{lost_goals} of its goals had no fresh frame")
     if lost_goals is None:
         for view in views.values():
             gaps, period = _gaps(view.colour.time, whole), view.colour.time.period

@@ -65,6 +65,13 @@ class Motion:
         for joint, found, limits in zip(robot.joint_names, self.arm, robot.joint_limits, strict=True):
             if (peak := np.abs(found.values).max()) > 4 * max(np.abs(limits).max(), np.pi):
                 raise BagError(f"{joint} reaches {peak:.4g} on {found.time.topic}. Joints are in radians, not degrees.")
+        if self.gripper and options.gripper != "open":
+            low, high = next(link.limits for link in robot.links if link.joint == robot.gripper_joint)
+            if (peak := np.abs(self.gripper.values).max()) > 1.5 * max(abs(low), abs(high)):
+                raise BagError(
+                    f"{robot.gripper_joint} reaches {peak:.4g} on {self.gripper.time.topic}, but travels from {low:g} to"
+                    f" {high:g}. It must be that joint's position in metres or radians, not a width or a count."
+                )
 
     @classmethod
     def measured(cls, recording: Recording, robot: Robot, options: Options) -> "Motion":

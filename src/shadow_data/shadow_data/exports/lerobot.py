@@ -23,10 +23,10 @@ _TASKS_INDEX = {
     "index_columns": ["task"],
     "column_indexes": [],
     "columns": [
-        {"name": "task_index", "field_name": "task_index", "pandas_type": "int64", "numpy_type": "int64", "metadata": None},
-        {"name": "task", "field_name": "task", "pandas_type": "unicode", "numpy_type": "object", "metadata": None},
+        {"name": name, "field_name": name, "pandas_type": pandas, "numpy_type": numpy, "metadata": None}
+        for name, pandas, numpy in [("task_index", "int64", "int64"), ("task", "unicode", "object")]
     ],
-}  # fmt: skip
+}
 Columns = Mapping[str, np.ndarray]
 
 
