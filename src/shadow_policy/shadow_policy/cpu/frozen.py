@@ -1,52 +1,19 @@
 """Inference at batch 1, where the work is reading weights: they are packed once, in the order of their use."""
 
-import mmap
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from numba import prange
 from torch import Tensor, nn
 
-from shadow_policy.cpu.lanes import WIDTH, broadcast, load, prefetch, store
-from shadow_policy.cpu.launch import Kernel, Tape, recording, run, use_threads
+from shadow_policy.cpu.lanes import WIDTH
+from shadow_policy.cpu.launch import Tape, recording, run, use_threads
 from shadow_policy.cpu.layers import channels_first, channels_last, fits_kernels, flat, matrices, normalise
-from shadow_policy.cpu.mixing import Array
-from shadow_policy.cpu.plans import Convolution, Plan, plan_for
+from shadow_policy.cpu.mixing import NOTHING
+from shadow_policy.cpu.plans import Convolution, plan_for
+from shadow_policy.cpu.products import Packed
 from shadow_policy.layers import Join, Norm
-
-AHEAD = 1024  # weights; how far the prefetch runs before the arithmetic
-
-
-@Kernel
-def _multiply(x: Array, packed: Any, bias: Array, out: Array) -> None:
-    """(planes, rows, inputs) by (planes, panels, inputs, WIDTH). Four rows' sums stay in registers."""
-    planes, panels, inputs, _ = packed.shape
-    rows, outputs = out.shape[1:]
-    for task in prange(planes * panels):
-        plane, column = np.int64(task) // panels, np.int64(task) % panels * WIDTH
-        weights, last = np.int64(task) * inputs * WIDTH, (plane + 1) * rows - 1
-        for r0 in range(plane * rows, last + 1, 4):
-            r1, r2, r3 = min(r0 + 1, last), min(r0 + 2, last), min(r0 + 3, last)
-            a = b = c = d = load(bias, column)
-            for i in range(inputs):
-                prefetch(packed, weights + i * WIDTH + AHEAD)
-                w = load(packed, weights + i * WIDTH)
-                a, b = a + w * broadcast(x, r0 * inputs + i), b + w * broadcast(x, r1 * inputs + i)
-                c, d = c + w * broadcast(x, r2 * inputs + i), d + w * broadcast(x, r3 * inputs + i)
-            store(out, r0 * outputs + column, a)
-            store(out, r1 * outputs + column, b)
-            store(out, r2 * outputs + column, c)
-            store(out, r3 * outputs + column, d)
-
-
-def _pack(weights: Tensor, half: bool) -> np.ndarray:
-    padded = nn.functional.pad(weights, (0, spare)) if (spare := -weights.shape[2] % WIDTH) else weights
-    panels, kind = padded.unflatten(2, (-1, WIDTH)).transpose(1, 2), torch.float16 if half else torch.float32
-    memory = mmap.mmap(-1, panels.numel() * kind.itemsize, mmap.MAP_PRIVATE)  # aligned, unlike an array of NumPy's
-    packed = torch.frombuffer(memory, dtype=kind).view(panels.shape).copy_(panels).numpy()
-    return packed.view(np.uint16) if half else packed
 
 
 class PackedConvolution(nn.Module):
@@ -61,23 +28,19 @@ class PackedConvolution(nn.Module):
             self._prepare(self._waiting.pop(), x.shape)
         if x.shape != self._shape:
             raise ValueError(f"This layer was packed for {list(self._shape)}, not {list(x.shape)}.")
-        plan, inputs, packed = self._plan, channels_last(x), self._packed
-        images, rows = len(inputs), len(inputs) * plan.tiles
-        gathered = plan.gather(inputs, images, inputs.shape[-1]) if plan.gather else inputs
-        out = np.empty((plan.planes, rows, packed.shape[1] * WIDTH), np.float32)
-        _multiply(packed.size * rows // 16, gathered.ravel(), packed, self._before, out)
+        plan, inputs, images = self._plan, channels_last(x), len(x)
+        out = self._packed(plan.gather(inputs, images, inputs.shape[-1]) if plan.gather else inputs)
         if plan.scatter:
-            out = plan.scatter(out, images, self._channels, bias=self._after)
+            out = plan.scatter(out, images, self._channels, bias=self._bias)
         return channels_first(out.reshape(images, *plan.size, -1)[..., : self._channels])
 
     def _prepare(self, layer: Convolution, shape: torch.Size) -> None:
-        self._shape = shape
-        self._plan: Plan = plan_for(layer, shape)
-        # Winograd's form magnifies the rounding of its weights.
-        self._packed = _pack(matrices(layer.weight, self._plan, layer.transposed), self._half and not self._plan.spread)
-        self._before, self._after = np.zeros(self._packed.shape[1] * WIDTH, np.float32), flat(layer.bias).copy()
-        if not self._plan.scatter:
-            self._before[: len(self._after)] = self._after
+        plan = plan_for(layer, shape)
+        self._shape, self._plan, self._bias = shape, plan, flat(layer.bias).copy()
+        half = self._half and not plan.spread  # Winograd's form would magnify the rounding
+        self._packed = Packed(
+            matrices(layer.weight, plan, layer.transposed), NOTHING if plan.scatter else self._bias, half
+        )
 
 
 class Replay(nn.Module):

@@ -12,18 +12,20 @@ from torch import Tensor, nn
 from shadow_policy.cpu import norms
 from shadow_policy.cpu.lanes import WIDTH
 from shadow_policy.cpu.launch import Kernel
-from shadow_policy.cpu.mixing import NOTHING, Array
+from shadow_policy.cpu.mixing import NOTHING, Array, Mix
 from shadow_policy.cpu.plans import Convolution, Plan, plan_for
+from shadow_policy.cpu.products import multiply
 from shadow_policy.layers import Norm, Patches
 
 CHUNK_NUMBERS = 600_000  # of the gathered input at a time, so that it stays in the cache
 CHUNK_ROWS = 256  # but no fewer rows, which a product needs to run at full speed
+KEPT_CHUNKS = 3
 _TO_LAST, _FROM_LAST = {3: (0, 2, 1), 4: (0, 2, 3, 1)}, {3: (0, 2, 1), 4: (0, 3, 1, 2)}
 
 
 def channels_last(tensor: Tensor) -> Array:
     """(images, channels, *size) as (images, *size, channels): a view, if it is stored that way."""
-    view = tensor.detach().numpy().transpose(_TO_LAST[tensor.ndim])
+    view = tensor.numpy(force=True).transpose(_TO_LAST[tensor.ndim])
     return view if view.flags.c_contiguous else tensor.detach().movedim(1, -1).contiguous().numpy()
 
 
@@ -34,72 +36,67 @@ def channels_first(array: Array) -> Tensor:
 def flat(tensor: Tensor | None) -> Array:
     if tensor is None:
         return NOTHING
-    return (channels_last(tensor) if tensor.ndim > 1 else tensor.detach().numpy()).ravel()
+    return (channels_last(tensor) if tensor.ndim > 1 else tensor.numpy(force=True)).ravel()
 
 
-def matrices(weight: Tensor, plan: Plan, transposed: bool) -> Tensor:
+def matrices(weight: Tensor, plan: Plan, transposed: bool) -> Array:
     """(planes, inputs, outputs), as a view where the plan allows."""
     taps = channels_last(weight)
-    if plan.spread:
-        return torch.from_numpy(plan.spread(taps, len(taps), taps.shape[-1])).mT
-    matrix = taps.reshape(1, len(taps), -1)
-    return torch.from_numpy(matrix if transposed else matrix.transpose(0, 2, 1))
+    stored = plan.spread(taps, len(taps), taps.shape[-1]) if plan.spread else taps.reshape(1, len(taps), -1)
+    return stored if transposed else stored.swapaxes(1, 2)
 
 
-def _planes(array: Array, mix: Any, plan: Plan) -> Tensor:
+def _planes(array: Array, mix: Mix | None, plan: Plan) -> Array:
     """Some images as an operand of the product."""
     mixed = mix(array, len(array), array.shape[-1]) if mix else array
-    return torch.from_numpy(mixed.reshape(plan.planes, len(array) * plan.tiles, -1))
+    return mixed.reshape(plan.planes, len(array) * plan.tiles, -1)
 
 
-def _product(left: Tensor, right: Tensor, mix: Any, out: Array, bias: Array = NOTHING) -> None:
+def _product(left: Array, right: Array, mix: Mix | None, out: Array, bias: Array = NOTHING) -> None:
     if mix:
-        mix(torch.bmm(left, right).numpy(), len(out), out.shape[-1], out, bias)
-        return
-    target = torch.from_numpy(out.reshape(1, -1, out.shape[-1]))
-    if len(bias):
-        torch.baddbmm(torch.from_numpy(bias), left, right, out=target)
+        mix(multiply(left, right), len(out), out.shape[-1], out, bias)
     else:
-        torch.bmm(left, right, out=target)
+        multiply(left, right, out.reshape(1, -1, out.shape[-1]), bias)
 
 
 class _Convolve(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor | None, layer: Convolution) -> Tensor:
         plan, inputs = plan_for(layer, x.shape), channels_last(x)
-        weights = matrices(weight, plan, layer.transposed)
+        weights, offsets = matrices(weight, plan, layer.transposed), flat(bias)
         out = np.empty((len(inputs), *plan.size, layer.out_channels), np.float32)
         step = max(CHUNK_NUMBERS // (plan.planes * weights.shape[1]), CHUNK_ROWS, plan.tiles) // plan.tiles
         chunks = [slice(first, first + step) for first in range(0, len(inputs), step)]
+        # Gathering again costs less than fetching a large gathered input from memory.
+        keeps, kept = len(chunks) <= KEPT_CHUNKS, []
         for chunk in chunks:
             gathered = _planes(inputs[chunk], plan.gather, plan)
-            _product(gathered, weights, plan.scatter, out[chunk], flat(bias))
-        # Gathering again costs less than fetching the gathered input from memory.
-        kept = gathered if len(chunks) == 1 else None
-        context.save_for_backward(x, weights, kept)
-        context.rest = layer, plan, chunks
+            _product(gathered, weights, plan.scatter, out[chunk], offsets)
+            kept.append(gathered if keeps else None)
+        context.save_for_backward(x)  # only so that autograd notices if it is changed in place
+        context.held = inputs, weights, layer, plan, list(zip(chunks, kept, strict=True))
         return channels_first(out)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
-        (x, weights, kept), (layer, plan, chunks) = context.saved_tensors, context.rest
-        inputs, dy, dweights = channels_last(x), channels_last(gradient), None
+        _, (inputs, weights, layer, plan, chunks) = context.saved_tensors, context.held
+        del context.held
+        dy, dweights = channels_last(gradient), None
         dx = np.empty_like(inputs) if context.needs_input_grad[0] else None
-        for chunk in chunks:
+        for chunk, kept in chunks:
             dproduct = _planes(dy[chunk], plan.scatter and plan.scatter.transposed, plan)
             if dx is not None:
-                _product(dproduct, weights.mT, plan.gather and plan.gather.transposed, dx[chunk])
+                _product(dproduct, weights.swapaxes(1, 2), plan.gather and plan.gather.transposed, dx[chunk])
             gathered = _planes(inputs[chunk], plan.gather, plan) if kept is None else kept
-            pair = (gathered.mT, dproduct) if layer.transposed else (dproduct.mT, gathered)
-            dweights = torch.bmm(*pair) if dweights is None else dweights.baddbmm_(*pair)
+            left, right = (gathered, dproduct) if layer.transposed else (dproduct, gathered)
+            dweights = multiply(left.swapaxes(1, 2), right, dweights, add=dweights is not None)
         assert dweights is not None
         rows, columns, *kernel = layer.weight.shape
-        taps = plan.spread.transposed(dweights.numpy(), rows, columns) if plan.spread else dweights.numpy()
-        dbias = None if layer.bias is None else torch.from_numpy(dy.reshape(-1, dy.shape[-1]).sum(0))
+        taps = plan.spread.transposed(dweights, rows, columns) if plan.spread else dweights
         return (
             None if dx is None else channels_first(dx),
             channels_first(taps.reshape(rows, *kernel, columns)),
-            dbias,
+            torch.from_numpy(np.einsum("rc->c", dy.reshape(-1, dy.shape[-1]))) if context.needs_input_grad[2] else None,
             None,
         )
 
