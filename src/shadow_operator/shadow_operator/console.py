@@ -22,7 +22,7 @@ REQUESTS = {
     "record": _ALWAYS | {"y": "session/keep"},
     "eval": _ALWAYS | {"y": "session/success", "n": "session/failure"},
 }
-STEERING = dict(zip(DIRECTIONS, ("ws", "ad", "rf", "lj", "ik", "qe"), strict=True))  # the keys for plus and minus
+STEERING = dict(zip(DIRECTIONS, zip("warliq", "sdfjke", strict=True), strict=True))  # the keys for plus and minus
 GRIPPER = {"c": KEYBOARD.close, "v": KEYBOARD.open}
 # A terminal reports no release, so a key counts as held for this long. Its auto-repeat is the dead-man.
 HOLD_SECONDS = 0.15
@@ -87,7 +87,7 @@ class ConsoleNode(ShadowNode):
             return
         key = typed[0].lower()
         previous, self._last_key = self._last_key, key
-        if key in GRIPPER or key in "".join(STEERING.values()):
+        if key in GRIPPER or any(key in pair for pair in STEERING.values()):
             self._held, self._pressed = typed[0], time.monotonic()
         elif not (mode := self.mode):
             self.notice = "No session answers, so nothing was sent."

@@ -50,9 +50,11 @@ class TeleopNode(ShadowNode):
 
     def _listen(self, topic: str, layout: JoyMap) -> Controls:
         device = Controls(layout)
-        self.create_subscription(
-            Joy, topic, lambda joy: device.hear(joy.axes, joy.buttons, time.monotonic()), qos.RECENT
-        )
+
+        def hear(joy: Joy) -> None:
+            device.hear(joy.axes, joy.buttons, time.monotonic())
+
+        self.create_subscription(Joy, topic, hear, qos.RECENT)
         return device
 
     def _on_joints(self, msg: JointState) -> None:
