@@ -49,7 +49,11 @@ demo: setup
 lint: setup
 	$(ENTER) ruff check . && ruff format --check . && mypy && lint-imports
 
-test: lint
+# franka-sim, which has the reflexes that franky-sim lacks, pins an old NumPy and MuJoCo.
+.venv-franka-sim/bin/python:
+	$(PYTHON) -m venv .venv-franka-sim && .venv-franka-sim/bin/pip install -q franka-sim==1.1.7 || { rm -rf .venv-franka-sim; exit 1; }
+
+test: lint .venv-franka-sim/bin/python
 	$(ENTER) $(PYTEST)
 
 # A lab's way of building, without its ROS install: colcon against the ROS wheels, then the suite from install/ on NumPy 1.26.

@@ -63,7 +63,7 @@ def plan(name: str, given: Mapping[str, str]) -> Plan:
         nodes = [_policy(arguments, robot)]
         return Plan((tuple(nodes),), _ros_args(nodes, arguments), environment)
 
-    rig = resolve_rig(graph, arguments, info and info.edit)
+    rig = resolve_rig(graph, arguments, info.edit if info else None)
     rig_file = _stored("rig.yaml", rig.to_yaml())
     devices = [] if graph.mode == "monitor" else _devices(graph, arguments, rig, rig_file)
     others = _watchers(arguments, rig, rig_file, info)

@@ -4,8 +4,9 @@ from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
-from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
+from launch.launch_context import LaunchContext
+from launch.launch_description import LaunchDescription
 
 from shadow_bringup.arguments import GRAPHS, Graph
 from shadow_bringup.supervisor import GRACE_SECONDS, exit_cause

@@ -1,6 +1,7 @@
 """From a camera's frame to a policy's picture: undistort, crop, resize, and cover what a robot may have touched."""
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -40,14 +41,14 @@ class Framing:
             raise MismatchError(
                 f"The frame is {rgb.shape[1]}x{rgb.shape[0]}, but its calibration is for {width}x{height}."
             )
-        view = rgb[self._crop] if self._maps is None else cv2.remap(rgb, *self._maps, cv2.INTER_LINEAR)
+        view: Any = rgb[self._crop] if self._maps is None else cv2.remap(rgb, *self._maps, cv2.INTER_LINEAR)
         return np.asarray(cv2.resize(view, self.size, interpolation=cv2.INTER_AREA)) if self._resizes else view.copy()
 
     def cover(self, silhouette: Pixels) -> Pixels:
         """The picture's pixels whose footprint comes within the margin of a silhouette rendered for `mask_view`."""
         if self._resizes:
             return _any_within(silhouette, self._rows, self._columns)
-        return np.asarray(cv2.dilate(silhouette, self._grow))[self._inner]
+        return np.asarray(cv2.dilate(silhouette, self._grow), np.uint8)[self._inner]
 
 
 def _footprints(source: int, output: int, margin: int) -> NDArray[np.int64]:

@@ -127,10 +127,10 @@ class Robot:
 
     def match_joints(self, names: Sequence[str]) -> dict[str, str]:
         """For each of `names` that is this robot's, our name for it. Theirs may have a prefix, such as `left_`."""
-        spellings = {joint: (joint,) for joint in self.joint_names}
+        spellings: dict[str, tuple[str, ...]] = {joint: (joint,) for joint in self.joint_names}
         if gripper := self.spec.gripper:
-            spellings[gripper.joint] = (gripper.joint, *gripper.joint_aliases)  # type: ignore[assignment]
-        matches = {}
+            spellings[gripper.joint] = (gripper.joint, *gripper.joint_aliases)
+        matches: dict[str, str] = {}
         for ours, known in spellings.items():
             found = [name for name in names if name in known][:1]
             found = found or [name for name in names if name.endswith(known) and name not in self._all_joints]

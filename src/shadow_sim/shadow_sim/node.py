@@ -41,11 +41,8 @@ class SceneNode(ShadowNode):
         self._frames = dict.fromkeys(rig.cameras, -1)
         self._status, self._judged = SessionStatus(), 0
         self.offer("scene/reset", self._reset)
-        clock = self.create_publisher(Clock, "/clock", 1)
-        self.every(
-            0.05,
-            lambda: clock.get_subscription_count() and clock.publish(Clock(clock=msg_from_stamp(self._world.now()))),
-        )
+        self._clock_topic = self.create_publisher(Clock, "/clock", 1)
+        self.every(0.1, self._publish_time)
         if not self.parameters.episodes:
             return
         self._session = {
@@ -57,6 +54,10 @@ class SceneNode(ShadowNode):
             for name in rig.cameras:
                 self.create_subscription(CameraInfo, rig.info_topic(name), partial(self._on_frame, name), qos.LATEST)
         self.spawn(self._play)
+
+    def _publish_time(self) -> None:
+        if self._clock_topic.get_subscription_count():
+            self._clock_topic.publish(Clock(clock=msg_from_stamp(self._world.now())))
 
     def _reset(self) -> str:
         self._world.reset(self._seed)

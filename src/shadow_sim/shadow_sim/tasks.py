@@ -17,7 +17,7 @@ STEP_METRES, STEP_RADIANS = 0.025, 0.2  # the expert's longest step
 
 def pointing_down(x: float, y: float, z: float, yaw: float = 0.0) -> Pose:
     cos, sin = math.cos(yaw), math.sin(yaw)
-    return Pose.from_rotation((x, y, z), [[cos, sin, 0], [sin, -cos, 0], [0, 0, -1]])
+    return Pose.from_rotation((x, y, z), [[cos, sin, 0.0], [sin, -cos, 0.0], [0.0, 0.0, -1.0]])
 
 
 START = ToolTarget(pointing_down(0.45, 0.0, 0.2), OPEN)

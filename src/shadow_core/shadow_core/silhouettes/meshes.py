@@ -87,9 +87,9 @@ def _load(visual: Visual) -> Mesh:
     elif visual.shape == "box":
         mesh = trimesh.creation.box(visual.size)
     elif visual.shape == "cylinder":
-        mesh = trimesh.creation.cylinder(*visual.size, sections=64)
+        mesh = trimesh.creation.cylinder(visual.size[0], visual.size[1], sections=64)
     else:
-        mesh = trimesh.creation.icosphere(4, *visual.size)
+        mesh = trimesh.creation.icosphere(4, visual.size[0])
     # Built anew, so that vertices that differ only in normal or texture are welded.
     mesh = trimesh.Trimesh(mesh.vertices, mesh.faces)
     return np.asarray(mesh.vertices), np.asarray(mesh.faces[mesh.nondegenerate_faces(1e-12)])
