@@ -12,7 +12,7 @@ gripper:
   driver: robotiq_urcap  # or robotiq_modbus, with port: /dev/serial/by-id/...
   force: 40.0
 limits:  # in base_link, which is half a turn from the pendant's Base: x and y have the opposite signs
-  workspace: {lower: [0.25, -0.35, 0.015], upper: [0.7, 0.35, 0.5]}
+  workspace: {lower: [0.25, -0.35, 0.02], upper: [0.7, 0.35, 0.5]}
   speed: 0.1
   table: 0.0
   keep_out: []  # such as the camera's stand: [{lower: [0.9, 0.3, 0.0], upper: [1.1, 0.5, 0.8]}]

@@ -4,6 +4,7 @@ import math
 import os
 import signal
 import time
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -20,23 +21,36 @@ from tests.standins.cells import FRANKA_SIM_PYTHON, franka_cell, ur_cell
 
 pytestmark = pytest.mark.drivers("rtde_control", "franky", "franky_sim")
 # Slow enough that a patient watchdog acts well before the move would have ended.
-LIMITS = {"speed": 0.02, "max_state_age": 1.0, "max_image_age": 1.0, "max_silence": 1.0}
-CELLS = {"ur": ur_cell, "franka": franka_cell}
-both_arms = pytest.mark.parametrize("rig", CELLS, indirect=True)
+LIMITS = {"speed": 0.02, "max_state_age": 1.0, "max_image_age": 1.0, "max_silence": 1.0, "max_stall": 30.0}
+both_arms = pytest.mark.parametrize("open_cell", [ur_cell, franka_cell])
+
+
+@contextmanager
+def running(open_cell, folder):
+    """Afterwards the bridge must end cleanly, and leave no process behind."""
+    with open_cell(limits=LIMITS) as cell, bench(cell, folder) as rig:
+        rig.family = [rig.bridge, *rig.bridge.children()]
+        yield rig
+        if alive([rig.bridge]):
+            rig.family += rig.bridge.children()
+            rig.bridge.terminate()
+            assert rig.bridge.wait(30) == 0
+        eventually(lambda: not alive(rig.family))
+        assert "Traceback" not in rig.bridge.stderr.read()
+
+
+@pytest.fixture(scope="class")
+def shared(request, tmp_path_factory):
+    """One bridge lives through all the faults of a class."""
+    with running(request.cls.open_cell, tmp_path_factory.mktemp("rig")) as rig:
+        yield rig
 
 
 @pytest.fixture
-def rig(request, tmp_path):
-    with CELLS[getattr(request, "param", "ur")](limits=LIMITS) as cell, bench(cell, tmp_path) as running:
-        running.family = [running.bridge, *running.bridge.children()]
-        assert len(running.family) == 3
-        yield running
-        if alive([running.bridge]):
-            running.family += running.bridge.children()
-            running.bridge.terminate()
-            assert running.bridge.wait(30) == 0
-        eventually(lambda: not alive(running.family))
-        assert "Traceback" not in running.bridge.stderr.read()
+def rig(shared):
+    shared.restart()
+    assert len(shared.bridge.children()) == 2
+    return shared
 
 
 def at_rest(rig):
@@ -74,29 +88,108 @@ def moves_again(rig):
     assert rig.cell.tool.distance_to(goal)[0] < 0.003
 
 
-def test_protective_stop(rig):
-    move = rig.begin_move()
-    rig.cell.arm.safety_stop(ur.PROTECTIVE_STOP)
-    stays_stopped(rig, "protective stop", BridgeStatus.FAULT, move)
-    assert rig.cell.arm.safety == ur.PROTECTIVE_STOP
-    moves_again(rig)
+class AnyArm:
+    """What the bridge must do whichever driver it has."""
+
+    def test_cancel(self, rig):
+        move = rig.begin_move()
+        rig.cancel.set()
+        stays_stopped(rig, "cancelled", move=move)
+        moves_again(rig)
+
+    def test_nan_action(self, rig):
+        move = rig.begin_move()
+        with pytest.raises(ShadowError, match="not finite"):
+            rig.client.tool.move(ToolTarget.from_action(np.full(10, math.nan)))
+        stays_stopped(rig, "not finite", move=move)
+
+    def test_goal_outside_the_box(self, rig):
+        move = rig.begin_move()
+        rig.client.tool.servo(down(0.45, 0.0, -0.1))
+        stays_stopped(rig, "outside limits.workspace", move=move)
+
+    def test_a_stream_that_dries_up_is_braked(self, rig):
+        goal = rig.far_goal()
+        eventually(lambda: rig.client.tool.servo(goal) or rig.is_under_way())
+        at_rest(rig)
+        assert rig.status.state == BridgeStatus.STARTED
 
 
-def test_emergency_stop(rig):
-    move = rig.begin_move()
-    rig.cell.arm.safety_stop(ur.EMERGENCY_STOP)
-    stays_stopped(rig, "emergency stop", BridgeStatus.FAULT, move)
-    with pytest.raises(ShadowError, match="emergency stop"):
-        rig.client.reset()
-    rig.cell.arm.safety = ur.NORMAL
-    stays_stopped(rig, "emergency stop", BridgeStatus.FAULT)
-    moves_again(rig)
+class TestUr(AnyArm):
+    open_cell = staticmethod(ur_cell)
+
+    def test_protective_stop(self, rig):
+        move = rig.begin_move()
+        rig.cell.arm.safety_stop(ur.PROTECTIVE_STOP)
+        stays_stopped(rig, "protective stop", BridgeStatus.FAULT, move)
+        assert rig.cell.arm.safety == ur.PROTECTIVE_STOP
+        moves_again(rig)
+
+    def test_emergency_stop(self, rig):
+        move = rig.begin_move()
+        rig.cell.arm.safety_stop(ur.EMERGENCY_STOP)
+        stays_stopped(rig, "emergency stop", BridgeStatus.FAULT, move)
+        with pytest.raises(ShadowError, match="emergency stop"):
+            rig.client.reset()
+        rig.cell.arm.safety = ur.NORMAL
+        stays_stopped(rig, "emergency stop", BridgeStatus.FAULT)
+        moves_again(rig)
+
+    def test_contact_force(self, rig):
+        move = rig.begin_move()
+        rig.cell.arm.force = 45.0
+        stays_stopped(rig, "45 N; limits.max_force", BridgeStatus.FAULT, move)
+        rig.cell.arm.force = 0.0
+
+    def test_cut_link_to_a_ur(self, rig):
+        """The controller stays reachable, which makes ur_rtde reconnect by itself and crash."""
+        move = rig.begin_move()
+        rig.cell.arm.log.clear()
+        rig.cell.arm.cut()
+        stays_stopped(rig, "Lost the link", BridgeStatus.FAULT, move)
+        assert not rig.cell.arm.commands(ur.MOTIONS)
+        moves_again(rig)
+
+    def test_cut_link_to_the_gripper(self, rig):
+        move = rig.begin_move()
+        rig.cell.port.cut()
+        stays_stopped(rig, "Lost the link to the Robotiq", BridgeStatus.FAULT, move)
+        moves_again(rig)
+
+    def test_frozen_state(self, rig):
+        move = rig.begin_move()
+        rig.cell.arm.log.clear()
+        rig.cell.arm.frozen = True
+        stays_stopped(rig, "limits.max_state_age", BridgeStatus.FAULT, move)
+        assert rig.cell.arm.commands(ur.STOPS)
+        rig.cell.arm.frozen = False
+
+    def test_camera_lost(self, rig):
+        move = rig.begin_move()
+        rig.camera.plugged_in = False
+        stays_stopped(rig, "Camera 'camera' last captured", move=move)
+        with pytest.raises(ShadowError, match="Camera 'camera'"):
+            rig.client.start()
+        rig.camera.plugged_in = True
+        eventually(rig.can_start)
+
+    def test_policy_process_killed(self, rig):
+        with rig.policy_process() as policy:
+            policy.kill()
+            stays_stopped(rig, "Lost doomed_policy")
+        moves_again(rig)
+
+    def test_bridge_hangs(self, rig):
+        move = rig.begin_move()
+        rig.bridge.suspend()
+        at_rest(rig)
+        rig.bridge.resume()
+        stays_stopped(rig, "The bridge stalled", BridgeStatus.FAULT)
+        assert move.exception(30)
 
 
-def test_contact_force(rig):
-    move = rig.begin_move()
-    rig.cell.arm.force = 45.0
-    stays_stopped(rig, "45 N; limits.max_force", BridgeStatus.FAULT, move)
+class TestFranka(AnyArm):
+    open_cell = staticmethod(franka_cell)
 
 
 @pytest.mark.skipif(not FRANKA_SIM_PYTHON.exists(), reason="needs franka-sim, in the venv that SHADOW_FRANKA_SIM names")
@@ -109,113 +202,50 @@ def test_franka_reflex(tmp_path):
         moves_again(rig)
 
 
-def test_cut_link_to_a_ur(rig):
-    """The controller stays reachable, which makes ur_rtde reconnect by itself and crash."""
-    move = rig.begin_move()
-    rig.cell.arm.cut()
-    stays_stopped(rig, "Lost the link", BridgeStatus.FAULT, move)
-    assert len(rig.cell.arm.commands(ur.MOTIONS)) == 1
-    moves_again(rig)
+def test_cut_link_to_a_franka(tmp_path):
+    with running(franka_cell, tmp_path) as rig:
+        move = rig.begin_move()
+        rig.cell.arm.process.kill()
+        stays_stopped(rig, "link", BridgeStatus.FAULT, move)
 
 
-@pytest.mark.parametrize("rig", ["franka"], indirect=True)
-def test_cut_link_to_a_franka(rig):
-    move = rig.begin_move()
-    rig.cell.arm.process.kill()
-    stays_stopped(rig, "link", BridgeStatus.FAULT, move)
-
-
-def test_cut_link_to_the_gripper(rig):
-    move = rig.begin_move()
-    rig.cell.port.cut()
-    stays_stopped(rig, "Lost the link to the Robotiq", BridgeStatus.FAULT, move)
-    moves_again(rig)
-
-
-def test_frozen_state(rig):
-    move = rig.begin_move()
-    rig.cell.arm.frozen = True
-    stays_stopped(rig, "limits.max_state_age", BridgeStatus.FAULT, move)
-    assert rig.cell.arm.commands(ur.STOPS)
-
-
-def test_camera_lost(rig):
-    move = rig.begin_move()
-    rig.camera.plugged_in = False
-    stays_stopped(rig, "Camera 'camera' last captured", move=move)
-    with pytest.raises(ShadowError, match="Camera 'camera'"):
-        rig.client.start()
-
-
-def test_policy_process_killed(rig):
-    with rig.policy_process() as policy:
-        policy.kill()
-        stays_stopped(rig, "Lost doomed_policy")
-    moves_again(rig)
+def test_frozen_state_of_a_franka(tmp_path):
+    with running(franka_cell, tmp_path) as rig:
+        move = rig.begin_move()
+        rig.cell.arm.process.send_signal(signal.SIGSTOP)
+        with pytest.raises(ShadowError, match=r"max_state_age|Lost the link"):
+            move.result(30)
+        assert rig.halted().state == BridgeStatus.FAULT
 
 
 @both_arms
-def test_bridge_killed(rig):
-    move = rig.begin_move()
-    rig.bridge.kill()
-    at_rest(rig)
-    with pytest.raises(ShadowError, match="Lost the bridge"):
-        move.result(30)
+def test_bridge_killed(open_cell, tmp_path):
+    with running(open_cell, tmp_path) as rig:
+        move = rig.begin_move()
+        rig.bridge.kill()
+        at_rest(rig)
+        eventually(lambda: not alive(rig.family))
+        with pytest.raises(ShadowError, match="Lost the bridge"):
+            move.result(30)
 
 
-def test_bridge_and_driver_killed_together(rig):
+def test_bridge_and_driver_killed_together(tmp_path):
     """Only the controller's own watchdog is left."""
-    rig.begin_move()
-    for signal_all in ("suspend", "kill"):
-        for process in rig.family:
-            getattr(process, signal_all)()
-    at_rest(rig)
-    assert not rig.cell.arm.commands(ur.STOPS)
-
-
-def test_bridge_hangs(rig):
-    move = rig.begin_move()
-    rig.bridge.suspend()
-    at_rest(rig)
-    rig.bridge.resume()
-    stays_stopped(rig, "The bridge stalled", BridgeStatus.FAULT)
-    assert move.exception(30)
+    with running(ur_cell, tmp_path) as rig:
+        rig.begin_move()
+        for signal_all in ("suspend", "kill"):
+            for process in rig.family:
+                getattr(process, signal_all)()
+        at_rest(rig)
+        assert not rig.cell.arm.commands(ur.STOPS)
 
 
 @both_arms
-def test_ctrl_c(rig):
-    move = rig.begin_move()
-    os.killpg(rig.bridge.pid, signal.SIGINT)
-    with pytest.raises(ShadowError, match="shutting down"):
-        move.result(30)
-    assert rig.bridge.wait(30) == 0
-    at_rest(rig)
-
-
-@both_arms
-def test_cancel(rig):
-    move = rig.begin_move()
-    rig.cancel.set()
-    stays_stopped(rig, "cancelled", move=move)
-    moves_again(rig)
-
-
-def test_nan_action(rig):
-    move = rig.begin_move()
-    with pytest.raises(ShadowError, match="not finite"):
-        rig.client.tool.move(ToolTarget.from_action(np.full(10, math.nan)))
-    stays_stopped(rig, "not finite", move=move)
-
-
-def test_goal_outside_the_box(rig):
-    move = rig.begin_move()
-    rig.client.tool.servo(down(0.45, 0.0, -0.1))
-    stays_stopped(rig, "outside limits.workspace", move=move)
-
-
-@both_arms
-def test_a_stream_that_dries_up_is_braked(rig):
-    rig.client.tool.servo(rig.far_goal())
-    rig.under_way()
-    at_rest(rig)
-    assert rig.status.state == BridgeStatus.STARTED
+def test_ctrl_c(open_cell, tmp_path):
+    with running(open_cell, tmp_path) as rig:
+        move = rig.begin_move()
+        os.killpg(rig.bridge.pid, signal.SIGINT)
+        with pytest.raises(ShadowError, match="shutting down"):
+            move.result(30)
+        assert rig.bridge.wait(30) == 0
+        at_rest(rig)

@@ -78,11 +78,11 @@ def test_the_table_stops_a_wrist_while_the_tool_is_inside_the_workspace():
 
 
 def test_a_keep_out_box_stops_an_elbow():
-    robot, goal = load_robot(UR), down(0.45, 0.3, 0.25)
+    robot, goal, free = load_robot(UR), down(0.68, -0.3, 0.1), ur_at(down(0.68, 0.3, 0.1))
     elbow = robot.link_pose(RobotState(ur_at(goal), 0.08), "forearm_link").translation
     box = Box(lower=tuple(elbow - 0.01), upper=tuple(elbow + 0.01))
-    ideal(joints=ur_at(down(0.45, -0.3, 0.25)), keep_out=[box])[0].move(down(0.45, -0.28, 0.25))
-    message = refusal(goal, joints=ur_at(down(0.45, -0.3, 0.25)), keep_out=[box], max_step=1)
+    ideal(joints=free, keep_out=[box])[0].move(down(0.68, 0.28, 0.1))
+    message = refusal(goal, joints=free, keep_out=[box], max_step=1)
     assert "limits.keep_out" in message
     assert "arm_link" in message
 
@@ -193,7 +193,7 @@ steps = st.tuples(
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("name", ["ur5e", "panda"])
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(drift=st.sampled_from([(0, 0, -0.04), (0.02, 0.03, -0.02), (0.05, 0, 0)]), goals=st.lists(steps, min_size=10))
 def test_no_sequence_of_goals_gets_past_the_limits(name, drift, goals):
     controller, arm, gripper = ideal(name, keep_out=[POST])

@@ -6,12 +6,13 @@ import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import psutil
 from sensor_msgs.msg import CameraInfo, Image
 
+from shadow_core.errors import ShadowError
 from shadow_core.poses import Pose, ToolTarget
 from shadow_interfaces.msg import BridgeStatus
 from shadow_node import qos
@@ -96,14 +97,14 @@ class Bench:
         self.goal = ToolTarget(Pose.from_quat((0, 0.09 * sign, 0)) @ here, 0.08)
         return self.goal
 
-    def under_way(self):
-        eventually(lambda: self.cell.tool.distance_to(self._from)[0] > UNDER_WAY)
+    def is_under_way(self):
+        return self.cell.tool.distance_to(self._from)[0] > UNDER_WAY
 
     def begin_move(self):
         """Returns in the middle of it, with its future."""
         self.cancel.clear()
         move = self._pool.submit(self.client.tool.move, self.far_goal(), cancel=self.cancel)
-        eventually(lambda: move.done() or self.cell.tool.distance_to(self._from)[0] > UNDER_WAY)
+        eventually(lambda: move.done() or self.is_under_way())
         assert not move.done(), move.exception()
         return move
 
@@ -111,13 +112,17 @@ class Bench:
     def policy_process(self):
         """Another process, in the middle of a move."""
         with launched([sys.executable, "-m", __name__, self.namespace, *self.far_goal().to_action()]) as process:
-            self.under_way()
+            eventually(self.is_under_way, 120)
             yield process
 
     def halted(self):
         """The bridge's status, once it has stopped the arm."""
         eventually(lambda: self.status.state != BridgeStatus.STARTED)
         return self.status
+
+    def can_start(self):
+        with suppress(ShadowError):
+            return self.client.start() == ""
 
     def restart(self):
         self.client.reset()

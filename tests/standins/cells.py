@@ -24,7 +24,7 @@ from tests.standins.robotiq import Fingers, ModbusPort, UrcapPort
 from tests.standins.ur import UrController
 
 # Tests share their machine, so a watchdog may not bark at a mere pause. The benchmark runs with the defaults.
-PATIENT = {"max_state_age": 2.0, "max_image_age": 2.0, "max_silence": 2.0}
+PATIENT = {"max_state_age": 2.0, "max_image_age": 2.0, "max_silence": 2.0, "max_stall": 30.0}
 FRANKA_SIM_PYTHON = Path(os.environ.get("SHADOW_FRANKA_SIM", share_dir() / ".venv-franka-sim")) / "bin/python"
 
 
@@ -52,7 +52,7 @@ def shipped_rig(name, limits):
 
 
 @contextmanager
-def _ports(family):
+def ports(family):
     """The clients' ports are fixed, so tests that run at once take turns."""
     with Path(tempfile.gettempdir(), f"shadow-{family}-ports-{os.getuid()}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -62,7 +62,7 @@ def _ports(family):
 @contextmanager
 def ur_cell(gripper="robotiq_urcap", limits=PATIENT, fingers=None, **controller):
     rig = shipped_rig("ur5e", limits)
-    with _ports("ur"), ExitStack() as stack:
+    with ports("ur"), ExitStack() as stack:
         arm = stack.enter_context(closing(UrController(**controller)))
         kind = UrcapPort if gripper == "robotiq_urcap" else ModbusPort
         port = stack.enter_context(closing(kind(fingers or Fingers())))
@@ -73,7 +73,7 @@ def ur_cell(gripper="robotiq_urcap", limits=PATIENT, fingers=None, **controller)
 
 class FrankaServer:
     def __init__(self, folder, python, *arguments):
-        self._joints = np.memmap(folder / "joints", float, "w+", shape=7)
+        self._joints = np.memmap(folder / "joints", float, "w+", shape=8)
         script = Path(__file__).with_name("franka_servers.py")
         # The ROS wheels' library path is not for another environment.
         environment = {key: value for key, value in os.environ.items() if python == sys.executable or key == "PATH"}
@@ -83,7 +83,12 @@ class FrankaServer:
 
     @property
     def joints(self):
-        return np.array(self._joints)
+        return np.array(self._joints[:7])
+
+    def fastest(self):
+        """The commanded tool's top speed since the last call, on the simulator's clock."""
+        speed, self._joints[7] = float(self._joints[7]), 0.0
+        return speed
 
     def close(self):
         self.process.kill()
@@ -93,7 +98,7 @@ class FrankaServer:
 @contextmanager
 def franka_cell(limits=PATIENT, *, reflexes=False):
     rig = shipped_rig("panda", limits)
-    with _ports("franka"), tempfile.TemporaryDirectory() as name:
+    with ports("franka"), tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         command = (str(FRANKA_SIM_PYTHON), _bare_model(folder)) if reflexes else (sys.executable,)
         with closing(FrankaServer(folder, *command)) as arm:

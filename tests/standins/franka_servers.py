@@ -1,4 +1,4 @@
-"""Runs a simulated Franka on 127.0.0.1, and keeps its joints in a file that the test maps.
+"""Runs a simulated Franka on 127.0.0.1, and keeps its joints and top speed in a file that the test maps.
 
 `python franka_servers.py FILE` is franky-sim, which has geometry and a Hand. With a model file after it, and in its own
 environment, it is franka-sim, which has reflexes: SIGUSR1 raises one.
@@ -16,6 +16,10 @@ HOME = (0.0, -0.2, 0.0, -2.2, 0.0, 2.0, 0.785398)
 CARTESIAN_REFLEX = 7
 
 
+def commanded_speed(robot):
+    return float(np.linalg.norm(robot.state.O_dP_EE_c[:3]))
+
+
 def franky_sim(joints):
     from franky_sim import SimulationServer
     from franky_sim.mujoco_simulator import MujocoSimulator
@@ -24,8 +28,9 @@ def franky_sim(joints):
         robot = simulator.add_robot(initial_q=HOME, initial_hand_width=0.08)
         with SimulationServer(simulator, hostname_candidates=["127.0.0.1"]) as server:
             while True:
-                server.run_once()
-                joints[:] = robot.inner_state.q
+                for _ in range(10):
+                    server.run_once()
+                joints[:] = *robot.inner_state.q, max(joints[7], commanded_speed(robot))
 
 
 def franka_sim(joints, model):
@@ -43,7 +48,7 @@ def franka_sim(joints, model):
                 reflex.clear()
                 server._abort_with_error(CARTESIAN_REFLEX, "a collision")
             if server.gripper_server and server.gripper_server.running:
-                joints[:] = server.physics_sim.get_robot_state()["q"]
+                joints[:7] = server.physics_sim.get_robot_state()["q"]
 
     threading.Thread(target=watch, daemon=True).start()
     server.start()
@@ -59,5 +64,5 @@ if __name__ == "__main__":
     bind = socket.socket.bind
     socket.socket.bind = lambda self, address: bind(self, ("127.0.0.1", address[1]))
     threading.Thread(target=exit_with_parent, daemon=True).start()
-    shared = np.memmap(sys.argv[1], float, "r+", shape=7)
+    shared = np.memmap(sys.argv[1], float, "r+", shape=8)
     franka_sim(shared, sys.argv[2]) if sys.argv[2:] else franky_sim(shared)

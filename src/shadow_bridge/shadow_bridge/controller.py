@@ -20,7 +20,6 @@ LOCKSTEP_TICK = 0.02
 ARRIVED_RADIANS = 0.02  # of the tool from its goal; half of it for each joint from home
 AT_HOME = 1e-3  # radians within which homing has nothing to do
 SETTLE_SECONDS = 0.5  # for a compliant arm to catch up with its set point
-STALL_SECONDS = 3.0  # without progress
 GRIPPER_SECONDS = 15.0  # the slowest stroke, that of activation
 OVERSHOOT = 0.01  # metres by which the measured tool may stray from the workspace
 BACK_OFF_FORCE = 5.0  # newtons
@@ -189,8 +188,8 @@ class Controller:
         while (arm := self._tick().arm).moving:
             if (left := remaining(arm)) < best - 1e-4:
                 best, since = left, self._clock.now()
-            elif self._clock.now() - since > STALL_SECONDS * 1e9:
-                raise Stopped(f"The arm made no progress for {STALL_SECONDS:g} s, at {arm.base_from_tool}.")
+            elif self._clock.now() - since > (most := self._limits.max_stall) * 1e9:
+                raise Stopped(f"The arm made no progress at {arm.base_from_tool}; limits.max_stall is {most:g} s.")
 
     def _await_gripper(self) -> None:
         since = self._clock.now()

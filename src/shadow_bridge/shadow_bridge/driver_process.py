@@ -25,6 +25,7 @@ class BridgeGone(Exception):
 
 def serve(pipe: Connection, device: Any, setup: Setup) -> None:
     done, heard, fault = 0, time.monotonic(), ""
+    driven = False  # by a command, as opposed to a person's hand or the end of a stop
     while True:
         signal.alarm(CALL_SECONDS)
         messages = _receive(pipe)
@@ -33,12 +34,14 @@ def serve(pipe: Connection, device: Any, setup: Setup) -> None:
             overtaken = ("stop", ()) in commands[index + 1 :]
             if name == "stop" or not (fault or overtaken):
                 getattr(device, name)(*arguments)
+                driven = name not in ("stop", "guide")
         done += len(commands)
         state = device.state()
         if messages:  # only now, since the bridge does not ask again before it has its answer
             heard = time.monotonic()
         silence = time.monotonic() - heard
-        if state.moving and not fault and silence > setup.limits.max_silence and not pipe.poll():
+        driven = driven and state.moving
+        if driven and not fault and silence > setup.limits.max_silence and not pipe.poll():
             device.stop()
             fault = f"The bridge stalled for {silence:.2f} s; limits.max_silence is {setup.limits.max_silence:g}."
         fault = fault or state.fault

@@ -14,8 +14,10 @@ from rclpy.action.server import ServerGoalHandle
 from rclpy.task import Future
 from sensor_msgs.msg import CameraInfo, JointState
 
+from shadow_bridge.claim import claim
 from shadow_bridge.connect import connected
 from shadow_bridge.controller import LOCKSTEP_TICK, TICK, Controller
+from shadow_bridge.goals import target_from_msg
 from shadow_bridge.guard import LimitError
 from shadow_bridge.supervisor import Measured, Mode, Stopped, Supervisor
 from shadow_bridge.watchdog import Watchdog
@@ -33,7 +35,6 @@ from shadow_node.messages import (
     msg_from_pose,
     msg_from_stamp,
     msg_from_state,
-    pose_from_msg,
     stamp_from_msg,
 )
 from shadow_node.parameters import RigParameters
@@ -43,15 +44,6 @@ REPEAT_SECONDS = 0.1  # between joint states while their stamp stands still
 FEEDBACK_SECONDS = 0.1
 SETTLE_SECONDS = 5.0  # that a start call waits for the cameras' first frames
 LONGEST_SAMPLE = 1.0  # seconds for which one streamed sample may hold
-
-
-def target_from_msg(msg: ToolCommand | MoveTool.Goal) -> ToolTarget:
-    quat = msg.pose.orientation
-    length = math.hypot(quat.x, quat.y, quat.z, quat.w)
-    if not abs(length - 1) < 0.02:
-        problem = "is not a unit quaternion" if math.isfinite(length) else "is not finite"
-        raise LimitError(f"The goal's orientation {problem}: its length is {length:.3g}.")
-    return ToolTarget(pose_from_msg(msg.pose), msg.width)
 
 
 class BridgeNode(ManagedNode, Supervisor):
@@ -73,7 +65,7 @@ class BridgeNode(ManagedNode, Supervisor):
         limits = rig.limits.replace(max_silence=LOCKSTEP_SILENCE) if self._lockstep else rig.limits
         self._watchdog = Watchdog(limits, cameras)
         self._worker = Worker()
-        self._worker.close()
+        self._worker.close()  # until the node is active
         self._goal: ServerGoalHandle | None = None  # the one that is waiting or running
         self._sample: ToolCommand | None = None  # the newest
         self._command = ToolCommand()  # as it will be published once the guard has passed it
@@ -81,6 +73,7 @@ class BridgeNode(ManagedNode, Supervisor):
         self._joints_due = self._feedback_due = self._stream_expires = 0.0
         self._joints_stamp = 0
 
+        self._claim = claim(self.context.get_domain_id(), self.get_namespace())
         self._joints = self.create_publisher(JointState, "joint_states", qos.STREAM)
         self._commands = self.create_publisher(ToolCommand, "bridge/command", qos.STREAM)
         self._status = self.create_publisher(BridgeStatus, "bridge/status", qos.LATCHED)
@@ -118,6 +111,10 @@ class BridgeNode(ManagedNode, Supervisor):
     def release(self) -> None:
         self._opened_devices.close()
 
+    def close(self) -> None:
+        with self._claim:
+            super().close()
+
     # The controller calls these four from the worker.
 
     def measured(self, state: Measured) -> None:
@@ -152,17 +149,19 @@ class BridgeNode(ManagedNode, Supervisor):
         self._watchdog.check(state.arm.stamp)
 
     def _serve(self) -> None:
-        controller = self._controller
+        controller, tick_due = self._controller, 0.0
         try:
             while self.active:
                 paced = self._lockstep and self._paced and controller.streaming
-                job = self._worker.run_one(LOCKSTEP_TICK if paced else REPEAT_SECONDS if self._lockstep else TICK)
+                idle = REPEAT_SECONDS if self._lockstep else TICK
+                job = self._worker.run_one(max(0.0, tick_due - time.monotonic()) if paced else idle)
                 if job and (error := job.exception()) and not isinstance(error, ShadowError):
                     raise error
                 with suppress(ShadowError):  # it shows in the status
                     if time.monotonic() > self._stream_expires:
                         controller.brake()
-                    if paced and not job:
+                    if paced and self._paced and time.monotonic() >= tick_due:
+                        tick_due = time.monotonic() + LOCKSTEP_TICK
                         controller.wait(LOCKSTEP_TICK)
                     elif not (job and self._lockstep):
                         controller.poll()
@@ -223,7 +222,7 @@ class BridgeNode(ManagedNode, Supervisor):
         """Two commands at once mean that something is wrong, so neither is carried out."""
         cause = f"A command from {msg.client or 'an unnamed client'} came in the middle of a move."
         try:
-            self._controller.guard.goal(target_from_msg(msg))
+            self._controller.guard.goal(target_from_msg(msg, self._robot.base_frame))
         except LimitError as error:
             cause = str(error)
         self._interrupt(cause)
@@ -233,9 +232,7 @@ class BridgeNode(ManagedNode, Supervisor):
         self._watchdog.watch(msg.client)
         self._command = ToolCommand(blocking=blocking, client=msg.client)
         try:
-            if not blocking and msg.header.frame_id not in ("", self._robot.base_frame):
-                raise LimitError(f"The sample is in the frame {msg.header.frame_id}, not {self._robot.base_frame}.")
-            return target_from_msg(msg)
+            return target_from_msg(msg, self._robot.base_frame)
         except LimitError as error:
             self._controller.stop(str(error))
             raise

@@ -53,5 +53,6 @@ class Limits(Config):
     min_singular_value: float = Field(0.03, ge=0, le=0.3)  # of the tool's Jacobian; 0 at a singularity
 
     max_state_age: float = Field(0.2, gt=0, le=10)  # seconds
+    max_stall: float = Field(3.0, gt=0, le=60)  # seconds in which a move comes no nearer to its goal
     max_image_age: float = Field(0.25, gt=0, le=10)  # seconds from a camera's last capture
     max_silence: float = Field(0.25, gt=0.05, le=10)  # seconds from a client's last heartbeat

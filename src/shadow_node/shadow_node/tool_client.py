@@ -2,6 +2,7 @@
 
 import math
 import threading
+import time
 import uuid
 
 import numpy as np
@@ -18,6 +19,7 @@ from shadow_node.calls import finished, result_of, wait_until
 from shadow_node.messages import make_header, msg_from_pose, stamp_from_msg
 
 HEARTBEAT_SECONDS = 0.05
+LOST_SECONDS = 5.0  # without feedback; DDS itself takes 20 s to notice a killed process
 
 
 class MoveError(ShadowError):
@@ -40,6 +42,7 @@ class ToolClient:
         heartbeat = node.create_publisher(Heartbeat, "bridge/heartbeat", qos.STREAM)
         node.every(HEARTBEAT_SECONDS, lambda: heartbeat.publish(Heartbeat(client=self.name)))
         self._samples = node.create_publisher(ToolCommand, "bridge/servo", qos.STREAM)
+        self._heard = 0.0
         self.status: BridgeStatus | None = None  # the bridge's latest
         node.create_subscription(BridgeStatus, "bridge/status", lambda msg: setattr(self, "status", msg), qos.LATCHED)
 
@@ -67,17 +70,22 @@ class ToolClient:
         wait_until(self._node, self._action.server_is_ready, "the bridge")
         pose = _pose_msg(target)
         goal = MoveTool.Goal(pose=pose, width=float(target.width), home=home, client=self.name)
-        handle = result_of(self._node, self._action.send_goal_async(goal), "the bridge", 5.0)
+        handle = result_of(self._node, self._action.send_goal_async(goal, self._hear), "the bridge", LOST_SECONDS)
+        self._hear()
         if not handle.accepted:
             raise MoveError("The bridge rejected the goal.")
         outcome = handle.get_result_async()
         done = finished(outcome)
         while not self._node.process.wait(lambda _: done(0.01) or bool(cancel and cancel.is_set()), 0.1):
-            if not self._action.server_is_ready():
+            if time.monotonic() - self._heard > LOST_SECONDS:
+                handle.cancel_goal_async()
                 raise MoveError("Lost the bridge in the middle of a move.")
         if not outcome.done():
             handle.cancel_goal_async()
-        result = result_of(self._node, outcome, "the bridge", 5.0).result
+        result = result_of(self._node, outcome, "the bridge", LOST_SECONDS).result
         if not result.success:
             raise MoveError(result.message)
         return stamp_from_msg(result.stamp)
+
+    def _hear(self, _: object = None) -> None:
+        self._heard = time.monotonic()

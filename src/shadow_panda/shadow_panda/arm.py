@@ -14,7 +14,8 @@ from shadow_panda.errors import explained, reason
 # Absolute, because franky's own maxima depend on the wheel. A stop uses all of them, a move half the acceleration.
 ACCELERATIONS = {"translation": 2.0, "rotation": 8.0, "joint": 4.0}
 JERKS = {"translation": 100.0, "rotation": 400.0, "joint": 200.0}
-STILL = 0.02  # radians a second; the compliant arm trails the end of its motion
+# The compliant arm trails the end of its motion. It is still moving until it is this slow, but no longer than this.
+STILL, TRAIL_MS = 0.02, 300
 TORQUE_REFLEX = 30.0  # newton metres
 REFLEX_MARGIN = 1.5  # over limits.max_force, so that the guard's gentler stop comes first
 MODE_FAULTS = {
@@ -29,7 +30,7 @@ class FrankaArm:
         self._base_from_controller = setup.frame("link0")
         self._stop_motion: Any = None  # the kind that stops what is under way
         self._stopping, self._guided, self._fault = False, False, ""
-        self._time, self._stamp = -1, 0
+        self._time, self._stamp, self._trails_until = -1, 0, 0
         realtime = franky.RealtimeConfig.Enforce if setup.arm.realtime else franky.RealtimeConfig.Ignore
         with explained(self._name, connecting=True):
             self._robot = robot = franky.Robot(
@@ -57,6 +58,9 @@ class FrankaArm:
         # During a motion, franky goes on returning its last state after the link has failed.
         if state.time.to_msec() != self._time:
             self._time, self._stamp = state.time.to_msec(), time.time_ns()
+        if self._stop_motion:
+            self._trails_until = self._time + TRAIL_MS
+        trailing = self._time < self._trails_until and float(np.abs(state.dq).max()) > STILL
         self._pose = self._base_from_controller @ Pose(np.array(state.O_T_EE.matrix))
         # A Panda can be guided only while its stop button is pressed.
         fault = self._fault if self._guided else MODE_FAULTS.get(state.robot_mode, self._fault)
@@ -66,7 +70,7 @@ class FrankaArm:
             self._stamp,
             np.array(state.q),
             self._pose,
-            moving=self._stop_motion is not None or float(np.abs(state.dq).max()) > STILL,
+            moving=self._stop_motion is not None or trailing,
             # In guiding, the force is a person's hand.
             force=0.0 if state.robot_mode == franky.RobotMode.Guiding else math.hypot(*state.O_F_ext_hat_K[:3]),
             fault=fault,

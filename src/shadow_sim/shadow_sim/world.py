@@ -1,5 +1,6 @@
 """A robot and a task on their own clock, which runs only while the bridge lets a move go on."""
 
+import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from shadow_sim.physics import STEP_SECONDS, Physics
 from shadow_sim.rigs import world_from_base
 from shadow_sim.tasks import START, BlockState, Task
 
-_STEP_NS = round(STEP_SECONDS * 1e9)
+_STEP_NS = math.ceil(STEP_SECONDS * 1e9)  # up, so that a sleep of whole steps does not end just short
 _SETTLING_STEPS = {"arm": 2, "gripper": 5}
 _FORCE_SECONDS = 0.1  # the time constant of the force reading; a rigid contact's first step is a spike
 _BETWEEN_EPISODES_NS = 1_000_000_000

@@ -1,5 +1,6 @@
 """A Robotiq's registers, whichever way they are reached."""
 
+import time
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -57,9 +58,9 @@ class Robotiq:
         self._status = link.read()
         if setup.recover and self._status.fault in FAULTS:  # only then, as the next activation drops what is held
             link.write(Request(active=False))
-            for _ in range(50):
-                if link.read().fault not in FAULTS:
-                    break
+            deadline = time.monotonic() + 1.0
+            while (self._status.stage or self._status.fault in FAULTS) and time.monotonic() < deadline:
+                self._status = link.read()
 
     def state(self) -> GripperState:
         self._status = status = self._link.read()

@@ -1,0 +1,231 @@
+"""The real client libraries, through the controller, against stand-ins."""
+
+import math
+import struct
+from contextlib import closing, contextmanager
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+
+from shadow_bridge.checks import examine
+from shadow_bridge.connect import connected
+from shadow_bridge.controller import Controller
+from shadow_bridge.supervisor import Mode
+from shadow_core.errors import ShadowError
+from shadow_core.poses import Pose, ToolTarget
+from shadow_core.specs import RobotSpec
+from shadow_node.process import Process
+from shadow_ur5e.pursuit import Pursuit
+from tests.bridge.fakes import down
+from tests.helpers import eventually
+from tests.standins import ur
+from tests.standins.cells import PATIENT, franka_cell, ports, shipped_rig, ur_cell
+from tests.standins.robotiq import Fingers, with_crc
+from tests.standins.server import Server
+from tests.standins.ur_motion import DH
+
+needs_ur = pytest.mark.drivers("rtde_control", "pymodbus")
+needs_franka = pytest.mark.drivers("franky", "franky_sim")
+
+
+@contextmanager
+def controlling(cell):
+    with connected(cell.rig, Process()) as devices:
+        yield Controller(cell.rig, devices)
+
+
+def failures(rig):
+    return {finding.name: finding.message for finding in examine(rig).findings if not finding.ok}
+
+
+@pytest.mark.parametrize(
+    "open_cell", [pytest.param(ur_cell, marks=needs_ur), pytest.param(franka_cell, marks=needs_franka)]
+)
+def test_an_arm_homes_moves_turns_streams_and_grips(open_cell):
+    with open_cell() as cell, controlling(cell) as controller:
+        controller.start()
+        goals = [down(0.46, 0, 0.3), down(0.48, 0.02, 0.28, 0.04), down(0.48, 0.02, 0.28, 0.0, yaw=0.2)]
+        for goal in goals:
+            controller.move(goal, home=goal is goals[0])
+            assert np.less(cell.tool.distance_to(goal.base_from_tool), (0.003, 0.02)).all()
+            assert controller.state.gripper.width == pytest.approx(goal.width, abs=0.004)
+        for share in np.linspace(0.1, 1, 10):
+            controller.servo(ToolTarget(goals[2].base_from_tool.towards(goals[0].base_from_tool, share), 0.08), 0.05)
+        eventually(lambda: controller.poll() or not controller.streaming)
+        assert controller.mode is Mode.STARTED, controller.cause
+        assert np.less(cell.tool.distance_to(goals[0].base_from_tool), (0.003, 0.02)).all()
+        controller.move(goals[1])
+
+
+@needs_franka
+def test_a_franka_keeps_to_the_speed_limit_on_a_diagonal():
+    with franka_cell() as cell, controlling(cell) as controller:
+        controller.start()
+        cell.arm.fastest()
+        controller.move(ToolTarget(Pose.from_quat((0.055, 0.055, -0.055)) @ cell.tool, 0.08))
+        assert 0.08 < cell.arm.fastest() < 0.11
+
+
+@needs_franka
+def test_a_franka_hand_is_stopped_in_mid_stroke_and_works_afterwards():
+    with franka_cell() as cell, controlling(cell) as controller:
+        controller.start()
+        here = cell.tool
+        controller.servo(ToolTarget(here, 0.0))
+        eventually(lambda: controller.poll() or controller.state.gripper.width < 0.07)
+        controller.stop()
+        controller.start()
+        assert controller.state.gripper.width > 0.02
+        controller.move(ToolTarget(here, 0.08))
+        assert controller.state.gripper.width > 0.075
+
+
+@needs_franka
+def test_a_franka_set_up_for_another_gripper_is_found_out():
+    with franka_cell() as cell:
+        rig = cell.rig.replace(robot="panda+robotiq_2f85", payload=cell.rig.payload.replace(mass=1.1))
+        found = failures(rig)
+    assert found.keys() == {"payload", "kinematics"}
+    assert "45.6 mm" in found["kinematics"]
+    assert "0.73 kg" in found["payload"]
+
+
+@needs_franka
+def test_a_panda_is_told_which_wheel_it_needs():
+    def refuse(client):
+        command, identity, _ = struct.unpack_from("<3I", client.buffer)
+        client.socket.sendall(struct.pack("<3IBH", command, identity, 15, 1, 5))  # incompatible; server version 5
+
+    with ports("franka"), closing(Server({1337: refuse})):
+        assert "by-robot-server-version/5/" in failures(shipped_rig("panda", PATIENT))["connection"]
+
+
+@pytest.mark.parametrize(
+    ("name", "family"),
+    [pytest.param("ur5e", "ur", marks=needs_ur), pytest.param("panda", "franka", marks=needs_franka)],
+)
+def test_an_arm_that_does_not_answer(name, family):
+    with ports(family):
+        message = failures(shipped_rig(name, PATIENT))["connection"]
+    assert "Cannot connect" in message
+    assert "127.0.0.1" in message
+
+
+def test_there_is_no_default_address_and_a_stock_kernel_is_named(monkeypatch, tmp_path):
+    monkeypatch.setattr("shadow_bridge.checks.REALTIME_FLAG", tmp_path / "absent")
+    found = failures(shipped_rig("panda", {}).replace(arm={"driver": "franky"}))
+    assert "robot_ip:=" in found["connection"]
+    assert "PREEMPT_RT" in found["real time"]
+
+
+@needs_ur
+def test_examining_moves_nothing_and_names_another_branch():
+    flipped = np.add(ur.HOME, (0, 0, 0, math.pi, math.pi, math.pi))
+    with ur_cell(joints=flipped, fingers=Fingers(active=False)) as cell:
+        found = failures(cell.rig)
+        assert cell.arm.commands(ur.MOTIONS) == cell.port.fingers.requests == []
+        assert cell.arm.payload == 0.92
+    assert found.keys() == {"IK branch", "homing"}
+
+
+@needs_ur
+def test_a_ur_that_is_off_and_a_urcap_without_a_gripper():
+    with ur_cell() as cell:
+        cell.arm.powered = False
+        assert "Power it on" in failures(cell.rig)["arm"]
+        cell.port.fingers = None
+        assert "finds no gripper" in failures(cell.rig)["connection"]
+
+
+def calibration_file(path, dh, first_yaw=0.0):
+    """A DH row turns about z and then applies its constants, which are thus the next joint's origin."""
+    rows = [(0, 0, 0), *dh[:5]]
+    lines = ["kinematics:"]
+    for i, link in enumerate(["shoulder", "upper_arm", "forearm", "wrist_1", "wrist_2", "wrist_3"]):
+        (_, a, alpha), d = rows[i], dh[i][0]
+        x, y, z = np.array([a, 0, 0]) + Rotation.from_euler("x", alpha).apply((0, 0, d))
+        values = {"x": x, "y": y, "z": z, "roll": alpha, "pitch": 0, "yaw": first_yaw * (i == 0)}
+        lines += [f"  {link}:", *(f"    {key}: {value}" for key, value in values.items())]
+    path.write_text("\n".join([*lines, "  hash: calib_1"]))
+    return str(path)
+
+
+@needs_ur
+def test_a_factory_calibration_mends_the_kinematics(tmp_path):
+    dh = np.array(DH)
+    dh[:, 0] += 0.002
+    dh[:5, 1:] += (-0.003, 0.004)
+    robots = [
+        RobotSpec.parse({"arm": "ur5e", "gripper": "robotiq_2f85", "calibration": file}, "robot")
+        for file in (calibration_file(tmp_path / "a.yaml", dh), calibration_file(tmp_path / "b.yaml", dh, math.pi))
+    ]
+    assert robots[0] == robots[1]
+    with ur_cell(dh=dh) as cell:
+        assert "calibration" in failures(cell.rig)["kinematics"]
+        assert not failures(cell.rig.replace(robot=robots[0], limits=cell.rig.limits.replace(max_model_error=1e-6)))
+
+
+@needs_ur
+def test_hand_guiding_leaves_the_gripper_to_the_stream_and_ends_with_a_stop():
+    with ur_cell() as cell, controlling(cell) as controller:
+        with pytest.raises(ShadowError, match="bridge/start"):
+            controller.guide()
+        controller.start()
+        controller.guide()
+        eventually(lambda: controller.poll() or cell.arm.teaching)
+        cell.arm.force = 50.0
+        controller.servo(down(0.3, 0.3, 0.1, width=0.0))
+        eventually(lambda: controller.poll() or controller.state.gripper.width == 0)
+        assert (controller.mode, cell.arm.commands(ur.MOTIONS)) == (Mode.STARTED, [])
+        controller.stop()
+        eventually(lambda: not cell.arm.teaching)
+
+
+@needs_ur
+@pytest.mark.parametrize("driver", ["robotiq_urcap", "robotiq_modbus"])
+def test_a_robotiq_activates_on_start_holds_an_object_and_reports_a_fault(driver):
+    fingers = Fingers(active=False)
+    with ur_cell(driver, fingers=fingers) as cell, controlling(cell) as controller:
+        assert not fingers.requests
+        controller.start()
+        fingers.obstacle = 122  # (228 - 122) / 225 of the stroke is 4 cm
+        controller.move(ToolTarget(cell.tool, 0.0))
+        assert controller.state.gripper.width == pytest.approx(0.04, abs=0.001)
+        holding = {"ACT": 1, "GTO": 1, "POS": 255, "SPE": 157, "FOR": 24}  # 40 N, of 20 to 235
+        controller.stop()
+        controller.start()
+        assert (fingers.request, fingers.activations) == (holding, 1)
+
+        fingers.fault = 0x0E
+        eventually(lambda: controller.poll() or controller.mode is Mode.FAULT)
+        assert "overcurrent" in controller.cause
+        controller.reset()
+        controller.start()
+        assert fingers.activations == 2
+        cell.port.cut()
+        eventually(lambda: controller.poll() or controller.mode is Mode.FAULT)
+        assert "Lost the link" in controller.cause
+
+
+def test_the_stand_ins_checksum_is_that_of_robotiqs_manual():
+    assert with_crc(bytes.fromhex("09 10 03 E8 00 03 06 09 00 00 FF FF FF"))[-2:].hex() == "4229"
+
+
+vectors = st.tuples(*[st.floats(-0.1, 0.1)] * 3)
+
+
+@given(st.lists(st.tuples(vectors, vectors, st.integers(1, 40)), min_size=1, max_size=3), st.floats(0.002, 0.024))
+def test_set_points_keep_to_both_speeds_and_arrive(targets, period):
+    pursuit = Pursuit(Pose())
+    for shift, turn, ticks in [*targets, (*targets[-1][:2], round(5 / period))]:
+        target = Pose.from_rotvec(shift, np.multiply(turn, 3))
+        pursuit.aim(target, 0.1, 0.5)
+        for _ in range(ticks):
+            before = pursuit.pose
+            assert np.less(before.distance_to(pursuit.advance(period)), (0.1001 * period, 0.5001 * period)).all()
+            if pursuit.arrived:
+                break
+    assert pursuit.pose == target
