@@ -6,6 +6,8 @@ import signal
 import numpy as np
 import pytest
 
+from shadow_core.robot import load_robot
+from shadow_data.convert import convert
 from shadow_data.dataset import Dataset
 from shadow_interfaces.msg import BridgeStatus, SessionStatus
 from shadow_node.container import Container
@@ -63,13 +65,15 @@ def test_a_teleoperated_panda_episode_converts_and_replays_on_a_ur5e(recording, 
             console.type("y")
             console.shows("episode_0000")
 
-    shadow("convert", tmp_path / "bags", "--out", tmp_path / "dataset")
+    convert([tmp_path / "bags"], tmp_path / "dataset", workers=1)
     dataset = Dataset(tmp_path / "dataset")
     assert (len(dataset.episodes), dataset.robot.name) == (1, "panda+franka_hand")
     assert np.array_equal(dataset.frame(0, "camera"), PICTURE)
     assert dataset.episodes[0].cameras["camera"].intrinsics.fx == 145
-    assert dataset.action[0, [0, 1, 2, 9]] == pytest.approx([0.45, 0, 0.25, 0.08], abs=0.015)
-    assert dataset.action[-1, [0, 1, 2, 9]] == pytest.approx([*end, 0], abs=0.005)
+    tools = np.array([load_robot(dataset.robot).tool_pose(joints).translation for joints in dataset.joints])
+    assert tools[[0, -1]] == pytest.approx(np.array([[0.45, 0, 0.25], end]), abs=0.005)
+    assert np.linalg.norm(dataset.action[:, :3] - tools, axis=1).max() < 0.05  # commands lead the arm
+    assert dataset.action[[0, -1], 9] == pytest.approx([0.08, 0], abs=0.002)
 
     with ur_cell() as cell:
         arguments = ("replay", tmp_path / "dataset", "--rig", rig_file(cell, recording, tmp_path))
@@ -80,13 +84,14 @@ def test_a_teleoperated_panda_episode_converts_and_replays_on_a_ur5e(recording, 
             assert np.array_equal(cell.arm.joints, untouched)
             replay.type("g")
             replay.shows("Replayed.")
-        assert cell.tool.translation == pytest.approx(dataset.action[-1, :3], abs=0.002)
+        arrived = cell.tool
+        assert arrived.translation == pytest.approx(dataset.action[-1, :3], abs=0.002)
         with terminal(*arguments) as replay:
             replay.shows("Press g")
             replay.type("g")
-            eventually(lambda: replay.type("k") or replay.process.poll() is not None)
-            replay.shows("Error:")
-        assert cell.tool.translation[2] < 0.24
+            eventually(lambda: cell.tool.distance_to(arrived)[0] > 0.002)
+            replay.type("k")
+            replay.shows("Stopped by a key.")
 
 
 def test_a_frozen_console_stops_a_teleoperated_ur5e_until_a_person_starts_it(recording, namespace, tmp_path):
@@ -114,6 +119,28 @@ def test_a_frozen_console_stops_a_teleoperated_ur5e_until_a_person_starts_it(rec
             assert cell.tool.distance_to(stopped)[0] < 1e-4
             console.type("y")
             console.shows("episode_0000")
+
+
+def test_a_hand_guided_episode_converts_with_the_reached_poses_as_actions(recording, namespace, tmp_path):
+    with ur_cell() as cell:
+        cell.rig = cell.rig.replace(start=cell.tool)
+        arguments = (f"rig:={rig_file(cell, recording, tmp_path)}", f"out:={tmp_path}", f"namespace:={namespace}")
+        with terminal("run", "ur5e_record", "guide:=true", *arguments), Container([], namespace) as container:
+            person = container.add(Person, "person")
+            person.drive(cell.rig.robot)
+            person.session["start"](120)
+            eventually(lambda: cell.arm.teaching)
+            for _ in range(15):
+                cell.arm.arm.joints = cell.arm.joints + np.eye(6)[0] * 0.01
+                person.hold(messages=1)
+            end = cell.tool.translation
+            eventually(lambda: person.state.width < 0.01 or person.hold() or person.hold(DEAD_MAN, CLOSE, axes=FORWARD))
+            person.hold(messages=6)
+            assert cell.tool.translation == pytest.approx(end, abs=1e-4)
+            person.session["keep"]()
+            eventually(lambda: not cell.arm.teaching)
+    convert([tmp_path / "bags"], tmp_path / "dataset", workers=1)
+    assert Dataset(tmp_path / "dataset").action[-1, [0, 1, 2, 9]] == pytest.approx([*end, 0], abs=0.005)
 
 
 def test_doctor_passes_a_sound_rig_and_moves_nothing(recording, tmp_path):

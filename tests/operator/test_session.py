@@ -138,17 +138,22 @@ def test_a_trial_has_a_bag_and_a_video_of_what_the_policy_saw(session, tmp_path)
     assert shades == pytest.approx([50] + [200] * (len(shades) - 1), abs=4)
 
 
-def test_a_fault_of_the_bridge_ends_the_trial_with_its_cause(session, tmp_path):
+@pytest.mark.parametrize(
+    ("state", "cause", "expected"),
+    [
+        (BridgeStatus.FAULT, "Emergency stop.", ("fault", "Emergency stop.")),
+        (BridgeStatus.IDLE, "Stopped on request.", ("failure", "")),
+    ],
+)
+def test_a_stop_of_the_bridge_ends_the_trial_with_its_cause(session, tmp_path, state, cause, expected):
     with session("eval", record_trials=0) as peers:
         peers.session["start"]()
         eventually(lambda: peers.status.step == 3)
-        peers.bridge.publish(BridgeStatus(state=BridgeStatus.FAULT, cause="Emergency stop."))
+        peers.bridge.publish(BridgeStatus(state=state, cause=cause))
         eventually(lambda: peers.is_in(SessionStatus.ENDED))
-        assert peers.status.message == "Emergency stop."
+        assert peers.status.message == cause
         peers.session["failure"]()
-    assert [(trial["outcome"], trial["message"]) for trial in stored(tmp_path)["trials"]] == [
-        ("fault", "Emergency stop.")
-    ]
+    assert [(trial["outcome"], trial["message"]) for trial in stored(tmp_path)["trials"]] == [expected]
 
 
 def test_hand_guiding_begins_after_homing(session):

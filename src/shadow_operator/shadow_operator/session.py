@@ -56,7 +56,8 @@ class SessionNode(ShadowNode):
         self._report(message="Ready.")
 
     def close(self) -> None:
-        self._episodes.close()
+        with self._turn:  # a request under way ends soon, since every wait ends with the process
+            self._episodes.close()
 
     def _start(self) -> str:
         with self._moving("Starting."):
