@@ -5,7 +5,7 @@ arm: {driver: sim}
 gripper: {driver: sim, force: 20.0}
 limits:
   workspace:
-    lower: [0.25, -0.3, 0.01]
+    lower: [0.25, -0.3, 0.018]
     upper: [0.72, 0.3, 0.45]
   max_step: 0.1
   max_turn: 0.6

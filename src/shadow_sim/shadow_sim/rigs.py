@@ -17,7 +17,7 @@ from shadow_sim.tasks import START
 WORLD_FROM_CAMERA = Pose.looking_at((1.10, 0.42, 0.58), (0.42, 0.0, 0.19))
 FIELD_OF_VIEW = math.radians(45)
 SIZE = (84, 84)
-_WORKSPACE_CORNERS = [(x, y, z) for x in (0.25, 0.72) for y in (-0.3, 0.3) for z in (0.01, 0.45)]
+_WORKSPACE_CORNERS = [(x, y, z) for x in (0.25, 0.72) for y in (-0.3, 0.3) for z in (0.018, 0.45)]
 
 
 def sim_intrinsics(width: int, height: int) -> Intrinsics:
