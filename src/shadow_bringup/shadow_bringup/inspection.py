@@ -1,7 +1,7 @@
 """`shadow inspect`: tells a dataset, bags and a checkpoint apart, and describes each."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,7 @@ from shadow_data.describe import Description
 from shadow_data.photos import write_png
 from shadow_data.sheet import EPISODES, Strip, draw_strip, spread, telling_episodes
 from shadow_data.tables import say
-from shadow_policy.checkpoint import checkpoints, read_info, resolve
+from shadow_policy.checkpoint import checkpoints, lerobot_folder, read_info, resolve
 
 
 def inspect(path: Path, options: Options, *, as_json: bool, sheet: Path | None, episodes: Sequence[str]) -> None:
@@ -27,6 +27,7 @@ def inspect(path: Path, options: Options, *, as_json: bool, sheet: Path | None, 
     if sheet and (sheet.suffix != ".png" or sheet.exists()):
         raise ConfigError(f"--sheet needs a new .png file, but {sheet} {'exists' if sheet.exists() else 'is not one'}.")
     strips: list[Pixels] = []
+    show: Callable[[Description], None]
     if is_dataset(path):
         if options.digest() != Options().digest():
             raise ConfigError("A dataset has its own robot and calibration. Change them with `shadow recalibrate`.")
@@ -34,7 +35,7 @@ def inspect(path: Path, options: Options, *, as_json: bool, sheet: Path | None, 
         found, show = [describe.describe_dataset(dataset)], describe.print_dataset
         chosen = dataset.named(episodes) or telling_episodes(dataset.episodes)
         strips += [draw_strip(Strip.of_episode(dataset, episode)) for episode in chosen if sheet]
-    elif path.suffix == ".safetensors" or (path.is_dir() and checkpoints(path)):
+    elif path.suffix in (".safetensors", ".ckpt") or checkpoints(path) or lerobot_folder(path):
         found, show = [_describe_checkpoint(resolve(path))], _print_checkpoint
     elif bags := bags_in(path):
         drawn = spread(bags) if sheet else []

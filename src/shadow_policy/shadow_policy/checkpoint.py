@@ -1,9 +1,12 @@
 """What a checkpoint says about itself. Reading that needs no torch; `weights` reads and writes the rest."""
 
+import hashlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
+import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from safetensors import SafetensorError, safe_open
 
@@ -16,6 +19,7 @@ from shadow_policy.config import NetworkConfig
 FORMAT = 1
 METADATA_KEY = "shadow_checkpoint"
 PATTERN = "step_*.safetensors"
+T = TypeVar("T")
 
 
 class CheckpointError(ShadowError):
@@ -57,6 +61,24 @@ class CheckpointInfo(Config):
         return self.network.observation_steps
 
 
+def digest_of(tensors: Mapping[str, Any]) -> str:
+    """Of arrays, or of tensors on any device."""
+    digest = hashlib.sha256()
+    for name, value in sorted(tensors.items()):
+        digest.update(name.encode())
+        digest.update((value if isinstance(value, np.ndarray) else value.cpu().contiguous().numpy()).ravel().data)
+    return digest.hexdigest()[:16]
+
+
+def under(prefix: str, tensors: Mapping[str, T]) -> dict[str, T]:
+    """Those whose names begin with `prefix`, without it."""
+    return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
+
+
+def prefixed(prefix: str, tensors: Mapping[str, T]) -> dict[str, T]:
+    return {prefix + name: value for name, value in tensors.items()}
+
+
 def checkpoint_path(folder: Path, step: int) -> Path:
     return folder / PATTERN.replace("*", f"{step:09d}")
 
@@ -67,15 +89,37 @@ def checkpoints(folder: Path) -> list[Path]:
 
 
 def resolve(path: str | Path) -> Path:
-    """The file that `path` means: itself, or a training folder's latest checkpoint."""
+    """What `path` means: itself, a training folder's latest checkpoint, or the folder of a LeRobot policy."""
     path = Path(path).expanduser()
     if not path.exists():
         raise CheckpointError(f"There is no checkpoint at {path}. Give a checkpoint, or the folder of a training run.")
+    if folder := lerobot_folder(path):
+        return folder
     if not path.is_dir():
         return path
     if not (found := checkpoints(path)):
         raise CheckpointError(f"{path} holds no checkpoint ({PATTERN}). Give the --out folder of `shadow train`.")
     return found[-1]
+
+
+def lerobot_folder(path: Path) -> Path | None:
+    for folder in (path.parent,) if path.name == "model.safetensors" else (path, path / "pretrained_model"):
+        if (folder / "config.json").is_file() and (folder / "model.safetensors").is_file():
+            return folder
+    return None
+
+
+def is_foreign(path: Path) -> bool:
+    """Whether a resolved path is another project's checkpoint. Refuses a pickle outside torch's zip format."""
+    if path.is_dir():
+        return True
+    with path.open("rb") as file:
+        head = file.read(9)
+    if head[8:] == b"{":  # safetensors, whose first bytes are a length and may be anything
+        return False
+    if head[:1] == b"\x80":
+        raise CheckpointError(f"{path} is a bare pickle, which could run code. It was not opened.")
+    return head[:4] == b"PK\x03\x04"
 
 
 def read_metadata(path: Path, key: str) -> dict[str, Any]:
@@ -94,6 +138,11 @@ def read_metadata(path: Path, key: str) -> dict[str, Any]:
 
 
 def read_info(path: str | Path) -> CheckpointInfo:
-    """Of a checkpoint, or of a training folder's latest."""
-    path = resolve(path)
-    return CheckpointInfo.parse(read_metadata(path, METADATA_KEY), path)
+    """Of a checkpoint, of a training folder's latest, or of another project's with its description."""
+    if is_foreign(path := resolve(path)):
+        from shadow_policy.foreign.reading import read_foreign
+
+        return read_foreign(path)[0]
+    content = read_metadata(path, METADATA_KEY)
+    content.get("network", {}).get("encoder", {}).pop("crop_rounding", None)
+    return CheckpointInfo.parse(content, path)

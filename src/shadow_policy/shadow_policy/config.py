@@ -24,7 +24,6 @@ class EncoderConfig(Config):
     resize: tuple[Side, Side] | None = None
     antialias: bool = False
     crop: tuple[Side, Side] | None = None  # random in training, central otherwise
-    crop_rounding: Literal["down", "even"] = "down"  # of the centre, where the margins cannot be equal
 
     @property
     def has_batch_norm(self) -> bool:

@@ -114,8 +114,7 @@ class Encoder(nn.Module):
     def _crop(self, images: Tensor, size: tuple[int, int], shifts: Tensor | None) -> Tensor:
         (width, height), (batch, frames, rows, columns, _) = size, images.shape
         if shifts is None:
-            centre = round if self.config.crop_rounding == "even" else int
-            top, left = centre((rows - height) / 2), centre((columns - width) / 2)
+            top, left = round((rows - height) / 2), round((columns - width) / 2)
             return images[:, :, top : top + height, left : left + width]
         shifts = shifts[:, :: self.stacked].expand(batch, frames, 2).flatten(0, 1)  # stacked frames move together
         tops, lefts = (shifts[:, 0] * (rows - height + 1)).long(), (shifts[:, 1] * (columns - width + 1)).long()

@@ -1,6 +1,5 @@
 """Writes and reads a whole checkpoint: the weights, what they mean, and a sample by which to check them."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,9 +8,22 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
+from torch.nn import functional as F
 
 from shadow_core.files import atomic
-from shadow_policy.checkpoint import METADATA_KEY, CheckpointError, CheckpointInfo, read_info, resolve
+from shadow_policy.checkpoint import (
+    METADATA_KEY,
+    CheckpointError,
+    CheckpointInfo,
+    digest_of,
+    is_foreign,
+    prefixed,
+    read_info,
+    resolve,
+    under,
+)
+from shadow_policy.foreign.reading import read_foreign
+from shadow_policy.layout import size_of
 from shadow_policy.network import DiffusionPolicy
 
 
@@ -44,14 +56,6 @@ class Checkpoint:
     sample: Sample
 
 
-def digest_of(tensors: Mapping[str, Tensor]) -> str:
-    digest = hashlib.sha256()
-    for name in sorted(tensors):
-        digest.update(name.encode())
-        digest.update(tensors[name].cpu().contiguous().numpy().data if tensors[name].numel() else b"")
-    return digest.hexdigest()[:16]
-
-
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str]) -> None:
     with atomic(path) as partial:
         partial.touch()
@@ -61,15 +65,6 @@ def save_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, 
         except SafetensorError as error:
             raise CheckpointError(f"Cannot write {path}: {error}.") from None
         partial.chmod(mode)
-
-
-def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """The tensors whose names begin with `prefix`, without it."""
-    return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
-
-
-def prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    return {prefix + name: value for name, value in tensors.items()}
 
 
 def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
@@ -94,14 +89,31 @@ def build_network(info: CheckpointInfo, weights: Mapping[str, Tensor], origin: P
     return network.eval()
 
 
+def _load_foreign(path: Path) -> Checkpoint:
+    """It brings no sample, so it gets one: smooth random pictures, and the demonstrations' mean state."""
+    info, weights = read_foreign(path)
+    network = build_network(info, {name: torch.from_numpy(value) for name, value in weights.items()}, path)
+    steps, coarse = info.observation_steps, torch.rand((1, 3, 6, 6), generator=torch.Generator().manual_seed(0))
+    picture = (255 * F.interpolate(coarse, info.edit.size[::-1], mode="bilinear")).byte().permute(0, 2, 3, 1)
+    images = {name: picture.repeat(1, steps, 1, 1, 1) for name in info.edit.cameras}
+    return Checkpoint(info, network, Sample.take(network, images, network.state.mean.repeat(1, steps, 1)))
+
+
 def load_checkpoint(path: str | Path) -> Checkpoint:
     """On the CPU. `Policy.load` goes on to replay the sample."""
-    path = resolve(path)
-    info, tensors = read_info(path), load_file(path)
+    if is_foreign(path := resolve(path)):
+        return _load_foreign(path)
+    info = read_info(path)
+    try:
+        tensors = load_file(path)
+    except (SafetensorError, RuntimeError) as error:
+        raise CheckpointError(f"Cannot read {path}: {error}.") from None
     weights, parts = under("network.", tensors), under("sample.", tensors)
-    images = under("images.", parts)
-    whole = {"state", "noise", "actions"} <= parts.keys() and images.keys() == info.edit.cameras.keys()
-    if not whole or digest_of(weights) != info.digest:
-        raise CheckpointError(f"{path} is damaged: its weights are not those that were saved. Copy it again.")
-    sample = Sample(images, parts["state"], parts["noise"], parts["actions"])
+    config, steps = info.network, info.observation_steps
+    shapes = {f"images.{name}": (1, steps, *info.edit.size[::-1], 3) for name in config.cameras}
+    shapes |= dict.fromkeys(("noise", "actions"), (1, config.horizon, config.action_size))
+    shapes["state"] = (1, steps, size_of(config.state))
+    if {name: part.shape for name, part in parts.items()} != shapes or digest_of(weights) != info.digest:
+        raise CheckpointError(f"{path} is damaged: its tensors are not those that were saved. Copy it again.")
+    sample = Sample(under("images.", parts), parts["state"].float(), parts["noise"].float(), parts["actions"])
     return Checkpoint(info, build_network(info, weights, path), sample)

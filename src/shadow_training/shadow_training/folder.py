@@ -16,8 +16,8 @@ from torch.utils.tensorboard import SummaryWriter
 from shadow_core.cameras import Pixels
 from shadow_core.errors import ConfigError
 from shadow_core.files import require_empty, write_text
-from shadow_policy.checkpoint import FORMAT, CheckpointError, checkpoint_path, checkpoints, read_metadata
-from shadow_policy.weights import Checkpoint, digest_of, save_checkpoint, save_tensors
+from shadow_policy.checkpoint import FORMAT, CheckpointError, checkpoint_path, checkpoints, digest_of, read_metadata
+from shadow_policy.weights import Checkpoint, save_checkpoint, save_tensors
 
 SETTINGS, RESUME, RESUME_KEY = "run.json", "resume.safetensors", "shadow_training_state"
 

@@ -9,10 +9,10 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from shadow_policy.checkpoint import prefixed
 from shadow_policy.cpu.layers import speed_up_training
 from shadow_policy.memory import keep_freed_memory
 from shadow_policy.network import DiffusionPolicy
-from shadow_policy.weights import prefixed
 from shadow_training.loader import Batch
 from shadow_training.presets import Recipe
 from shadow_training.team import Team

@@ -1,0 +1,1 @@
+"""Other projects' checkpoints. Reading one needs no torch, and never runs anything from the file."""
