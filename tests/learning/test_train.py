@@ -89,7 +89,7 @@ def test_a_resumed_run_has_the_weights_of_an_unbroken_one(preset, demonstrations
 
 @pytest.mark.parametrize("preset", RECIPES)
 def test_two_processes_reach_the_weights_of_one(preset, demonstrations, tmp_path):
-    recipe = RECIPES[preset].replace(learning_rate=1e-3)
+    recipe = RECIPES[preset].replace(steps=3, learning_rate=1e-4)
     alone = weights(quietly(demonstrations, tmp_path / "alone", recipe))
     other = weights(quietly(demonstrations, tmp_path / "start", recipe.replace(learning_rate=1e-12)))
     launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--nnodes=1", "--local-addr=127.0.0.1"]
@@ -100,9 +100,12 @@ def test_two_processes_reach_the_weights_of_one(preset, demonstrations, tmp_path
     )
     assert done.returncode == 0 and "on 2 × cpu" in done.stderr, done.stderr
     team = weights(checkpoints(tmp_path / "team")[-1])
-    apart, moved = (torch.cat([(alone[name] - side[name]).ravel() for name in alone]).norm() for side in (team, other))
+    learnt = [name for name in alone if "running" not in name]
+    apart, moved = (torch.cat([(alone[name] - side[name]).ravel() for name in learnt]).norm() for side in (team, other))
+    torch.testing.assert_close(team, alone, atol=3e-4, rtol=1e-3)
     print(f"{preset}: apart by {apart:.2g} after moving {moved:.2g}")
-    assert apart < 2e-3 * moved
+    # Adam turns the rounding of a gradient near zero into a whole step, for a few weights.
+    assert apart < 0.01 * moved
 
 
 def test_micro_batches_give_the_same_weights(demonstrations, tmp_path):

@@ -41,6 +41,8 @@ class Team:
         """The network as a module whose gradients and batch statistics are those of the whole team's batch."""
         if self.size == 1:
             return network
+        if self.device.type == "cuda":
+            nn.SyncBatchNorm.convert_sync_batchnorm(network)
         for parent in list(network.modules()):
             for name, child in parent.named_children():
                 if isinstance(child, nn.BatchNorm1d | nn.BatchNorm2d):
@@ -48,7 +50,7 @@ class Team:
         return nn.parallel.DistributedDataParallel(network, broadcast_buffers=False, gradient_as_bucket_view=True)
 
 
-class TeamBatchNorm(nn.SyncBatchNorm):
+class TeamBatchNorm(nn.modules.batchnorm._BatchNorm):
     """torch's own synchronised BatchNorm runs only on GPUs."""
 
     def __init__(self, original: nn.BatchNorm1d | nn.BatchNorm2d) -> None:
@@ -57,8 +59,10 @@ class TeamBatchNorm(nn.SyncBatchNorm):
             setattr(self, name, tensor)
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.is_cuda or not self.training:
-            return super().forward(x)
+        if not self.training:
+            return nn.functional.batch_norm(
+                x, self.running_mean, self.running_var, self.weight, self.bias, eps=self.eps
+            )
         assert self.running_mean is not None and self.running_var is not None and self.num_batches_tracked is not None
         x = x.float().movedim(1, -1)
         others, count = tuple(range(x.ndim - 1)), x[..., 0].numel() * dist.get_world_size()
