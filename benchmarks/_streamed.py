@@ -1,7 +1,8 @@
 """`python -m benchmarks._streamed OUT EPISODES`: bags of Stack as a person would demonstrate it, from a model of one.
 
 The hand streams at 30 Hz at its own pace, wobbles, cuts corners, hesitates, and idles at both ends. The camera's stamps
-jitter and it drops frames. No command is recorded. A failed attempt is discarded, as its operator would.
+jitter and it drops frames. No command is recorded. An attempt that fails, or that the guard's floor would have ended,
+is discarded.
 """
 
 import shutil
@@ -75,7 +76,7 @@ def hand(world: World, rng: np.random.Generator) -> Iterator[ToolTarget]:
 def demonstrate(path: Path, world: World, view: View, seed: int) -> bool:
     world.reset(seed)
     rng, devices, limits = np.random.default_rng([seed, 1]), devices_of(world), world.rig.limits
-    (camera,), width = world.rig.calibration().values(), OPEN
+    (camera,), width, lowest = world.rig.calibration().values(), OPEN, np.inf
     with ForeignBag(path, world.robot, camera, zstd=True) as bag:
         for target in hand(world, rng):
             devices.arm.servo(target.base_from_tool, limits.speed, limits.turn_speed)
@@ -84,11 +85,12 @@ def demonstrate(path: Path, world: World, view: View, seed: int) -> bool:
             for _ in range(2):
                 world.sleep(TICK / 2)
                 bag.joints(world.now() / 1e9, world.state)
+                lowest = min(lowest, world.robot.tool_pose(world.state.joints).translation[2])
             if rng.random() > 0.02:
                 bag.frame(world.now() / 1e9, view.render(world.snapshot, camera), stamp_error=rng.normal(0, 0.003))
-    if not world.solved:
+    if not (kept := bool(world.solved and lowest >= limits.workspace.lower[2])):
         shutil.rmtree(path)
-    return world.solved
+    return kept
 
 
 def main() -> None:

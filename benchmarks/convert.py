@@ -4,6 +4,7 @@ Bags of 640x480 at 30 frames and 500 joint states a second. The loop decodes onl
 the same uncompressed chunks. Both sides have their imports and the robot loaded; each time is the best of three.
 """
 
+import multiprocessing
 import os
 import shutil
 import tempfile
@@ -120,9 +121,29 @@ def _measure(case: str, folder: Path, seed: int) -> dict[str, Any]:
     }
 
 
+def _in_a_new_process(bags: list[Path], out: Path) -> tuple[float, float]:
+    """Milliseconds, and the process's peak memory in MB."""
+    options = Options(robot=RobotSpec.named(ROBOT))
+    convert(bags[:1], out, options.replace(span=[(0, 1)]))  # loads the robot
+    ms = _timed(lambda: convert(bags, out, options), out)
+    return ms, int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1000
+
+
+def _scaling(seed: int) -> dict[str, float]:
+    """Two bags, then two that are ten times as long."""
+    measured = []
+    for seconds in (SECONDS, 10 * SECONDS):
+        with tempfile.TemporaryDirectory() as folder, multiprocessing.get_context("spawn").Pool(1) as pool:
+            bags = write_bags(Path(folder), 2, seconds, seed, **FORMS["jpeg"])
+            measured.append(pool.apply(_in_a_new_process, (bags, Path(folder) / "out")))
+    (ms, peak), (tenfold_ms, tenfold_peak) = measured
+    return {"peak_mb": peak, "tenfold_peak_mb": tenfold_peak, "tenfold_time_ratio": tenfold_ms / ms}
+
+
 def run(seed: int) -> list[dict[str, Any]]:
     rows = []
     for case in FORMS:
         with tempfile.TemporaryDirectory() as folder:
             rows.append(_measure(case, Path(folder), seed))
+    rows[0] |= _scaling(seed)
     return rows

@@ -85,6 +85,17 @@ def test_bad_bags_are_named_and_the_others_convert(three, tmp_path):
     assert_same(tmp_path / "out", three[1])
 
 
+def test_one_broken_frame_costs_one_step(tmp_path):
+    def form(t):
+        return bags.compressed(bags.picture(t)[..., ::-1], ".png", "png", b"junk" * (t == 0.5))
+
+    dataset, (findings,) = converted(write(tmp_path / "run", episode(images=bags.images(form=form))))
+    times = np.r_[0:5, 6:20] / 10
+    assert findings.warnings == ("1 of its frames could not be decoded",)
+    np.testing.assert_allclose(dataset.joints, [steady(t)[:7] for t in times], atol=1e-9)
+    np.testing.assert_array_equal(dataset.frames(dataset.episodes[0], "camera"), [bags.picture(t) for t in times])
+
+
 def test_a_missing_split_is_named(tmp_path):
     folder = bags.write_split(tmp_path / "run", episode(), splits=6)
     (folder / "metadata.yaml").write_text("relative_file_paths: [" + ", ".join(f.name for f in folder.iterdir()) + "]")

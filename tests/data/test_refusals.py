@@ -97,6 +97,11 @@ def huge(t):
         ({}, {"extrinsics": {"camra": bags.EXTRINSICS}}, "Did you mean 'camera'"),
         ({}, {"extrinsics": {"": bags.EXTRINSICS.replace(parent_frame="table")}}, "'table', is no link of panda"),
         ({}, {"extrinsics": {"": bags.EXTRINSICS.replace(parent_frame="panda_link8")}}, "must be fixed in the scene"),
+        (
+            {"other": bags.transforms(("panda_link0", "other", bags.Pose()))},
+            {"extrinsics": {"": bags.EXTRINSICS.replace(child_frame="other")}},
+            "those of 'other', which /tf_static puts 1.53 m from",
+        ),
         ({}, {"span": [(7, 9)]}, "holds no step; the bag lasts 1.9 s"),
         ({"joints": []}, {}, "no sensor_msgs/JointState messages. It has /cam/camera_info"),
         ({"images": []}, {}, r"no colour images. It has .*/joint_states \(sensor_msgs/JointState\)"),

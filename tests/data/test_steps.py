@@ -87,6 +87,14 @@ def test_streamed_commands_are_the_actions(tmp_path):
     assert converted(bag, tmp_path / "ignored", command_topic="none")[1][0].actions == "measured"
 
 
+def test_a_stream_that_falls_silent_leaves_the_pose_to_the_measurement(tmp_path):
+    """As when a person guides the arm by hand, and only presses a key for the gripper."""
+    press = bags.poses("/bridge/command", [0.55], tool, types.TOOL_COMMAND, width=0.0, blocking=False, client="")
+    dataset, _ = converted(write(tmp_path / "run", episode(commands=press)))
+    np.testing.assert_allclose(dataset.action[8:, :3], [tool(t + 0.1).translation for t in seconds(dataset)[8:]])
+    np.testing.assert_allclose(dataset.action[:, 9], [0.08] * 5 + [0] * 15)
+
+
 @pytest.mark.parametrize(
     "commands",
     [

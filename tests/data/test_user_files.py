@@ -20,8 +20,9 @@ def indented(text, spaces):
 
 EXTRINSICS = "parent_frame: panda_link0\n" + POSE
 ROBOT = (
-    "arm:\n  name: a\n  urdf: package://shadow_bringup/urdf/panda.urdf.xacro\n  rest: [0.0, 0.001, 0.0, -2.2, 0.0, 2.0, 1.0]\n"
-    "gripper: franka_hand\nmount:\n" + indented(POSE, 2)
+    "arm:\n  name: a\n  urdf: package://shadow_bringup/urdf/panda.urdf.xacro\n"
+    "  rest: [0.0, 0.001, 0.0, -2.2, 0.0, 2.0, 1.0]\n"
+    "gripper: franka_hand\nmount:\n" + indented(POSE.replace("1.0, 0.001, 0.5", "0.0, 0.001, 0.02"), 2)
 )
 RIG = (
     "robot:\n" + indented(ROBOT, 2) + "arm: {driver: sim}\ngripper: {driver: sim}\n"
@@ -79,7 +80,7 @@ def test_the_values_are_right(tmp_path):
         ("extrinsics", "0.0, 1.0]", "1.0, 1.0]", "unit quaternion"),
         ("rig", "0.0, 0.0, 0.0, 1.0]", "0.0, 0.0, 90.0, 1.0]", "unit quaternion"),
         ("extrinsics", "[1.0, 0.001, 0.5]", "[1000, 1, 500]", "metres, not millimetres"),
-        ("robot", "[1.0, 0.001, 0.5]", "[0, 0, 8]", "metres, not millimetres"),
+        ("robot", "[0.0, 0.001, 0.02]", "[0, 0, 8]", "metres, not millimetres"),
         ("rig", "arm: {", "limits: {max_step: 50}\narm: {", "limits.max_step.*50"),
         ("rig", "arm: {", "limits: {max_turn: 30}\narm: {", "limits.max_turn.*30"),
         ("rig", "arm: {", "limits: {speed: 250}\narm: {", "limits.speed.*250"),

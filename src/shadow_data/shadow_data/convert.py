@@ -4,12 +4,13 @@ Threads do the work: decompressing, decoding and writing all release the interpr
 between processes. A frame is in memory only from its bag to its file.
 """
 
+import math
 import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from shadow_core.errors import ShadowError
@@ -24,6 +25,7 @@ from shadow_data.dataset import DatasetError
 from shadow_data.dataset_writer import DatasetWriter, NewEpisode, StagedFrames
 
 _BATCH_PIXELS = 4_000_000  # enough work to be worth handing to another thread
+_MOST_DAMAGED = 0.1  # of an episode's frames
 _MAX_WORKERS = 8  # more would only wait for the disk
 
 
@@ -120,33 +122,45 @@ class _Converter:
     def _stage(self, bag: Bag) -> _Staged:
         if bag.is_being_recorded():
             raise BagError("It is still being recorded. Convert again when it has been kept.")
-        with BagReader(bag, self._stopping) as reader:
+        with BagReader(bag, self._stopping, self._writer.staging) as reader:
             demonstration = Demonstration.read(reader, self.options)
-            takes = demonstration.takes()
-            episodes = [_episode(demonstration, take, self._writer.stage()) for take in takes]
-            pixels = sum(
-                camera.intrinsics.width * camera.intrinsics.height for camera in demonstration.cameras.values()
-            )
-            size = max(1, _BATCH_PIXELS // pixels)
-            batches = [
-                (demonstration, take, episode.frames, range(start, min(start + size, len(take.steps))))
-                for take, episode in zip(takes, episodes, strict=True)
-                for start in range(0, len(take.steps), size)
-            ]
-            jobs = [self._frames.submit(self._write, *batch) for batch in batches]
-            wait(jobs)
-            if error := next(filter(None, (job.exception() for job in jobs)), None):
-                for episode in episodes:
-                    episode.frames.discard()
-                raise error
+            staged = [(take, self._writer.stage()) for take in demonstration.takes()]
+            try:
+                takes = [self._extract(demonstration, take, frames) for take, frames in staged]
+            except ShadowError:
+                for _, frames in staged:
+                    frames.discard()
+                raise
+        episodes = [_episode(demonstration, take, frames) for take, (_, frames) in zip(takes, staged, strict=True)]
         return _Staged(demonstration.robot.spec, episodes, [take.findings for take in takes])
 
-    def _write(self, demonstration: Demonstration, take: Take, frames: StagedFrames, steps: range) -> None:
-        for step in steps:
-            if self._stopping.is_set():
-                raise CancelledError
-            for camera, pixels in demonstration.images(take.steps, step):
-                frames.write(camera, step, pixels)
+    def _extract(self, demonstration: Demonstration, take: Take, frames: StagedFrames) -> Take:
+        """Writes the frames. Returns the take without the few steps whose frames are damaged."""
+        steps = range(len(take.steps))
+        faults: dict[int, str] = {}
+
+        def write(batch: range) -> None:
+            for step in batch:
+                if self._stopping.is_set():
+                    raise CancelledError
+                try:
+                    for camera, pixels in demonstration.images(take.steps, step):
+                        frames.write(camera, step, pixels)
+                except ShadowError as error:
+                    faults[step] = str(error)
+
+        size = max(1, _BATCH_PIXELS // sum(math.prod(c.intrinsics.size) for c in demonstration.cameras.values()))
+        jobs = [self._frames.submit(write, steps[start : start + size]) for start in steps[::size]]
+        wait(jobs)  # all of them, since they read the bag
+        for job in jobs:
+            job.result()
+        if len(faults) > _MOST_DAMAGED * len(steps):
+            raise BagError(faults[min(faults)])
+        if not faults:
+            return take
+        frames.keep(whole := [step for step in steps if step not in faults])
+        warnings = (*take.findings.warnings, f"{len(faults)} of its frames could not be decoded")
+        return Take(take.name, take.steps[whole], replace(take.findings, warnings=warnings))
 
 
 def _episode(demonstration: Demonstration, take: Take, frames: StagedFrames) -> NewEpisode:

@@ -45,6 +45,11 @@ class StagedFrames:
         with open(path, "wb") as file:  # noqa: PTH123
             file.write(np.ascontiguousarray(pixels, "<u2" if depth else np.uint8).data)
 
+    def keep(self, steps: Sequence[int]) -> None:
+        """Forgets the other steps, and closes the gaps."""
+        renumbered = {step: number for number, step in enumerate(steps)}
+        self.files = {(*key[:2], renumbered[key[2]]): path for key, path in self.files.items() if key[2] in renumbered}
+
     def discard(self) -> None:
         for path in self.files.values():
             Path(path).unlink(missing_ok=True)
@@ -66,7 +71,7 @@ class DatasetWriter:
     """A context manager, and the dataset's only writer while it is open. The store appears with its first episode."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.staging = path, path / _STAGING
         self.index: Index | None = None
         self._pending: list[NewEpisode] = []
         self._committed_at = time.monotonic()
@@ -85,7 +90,7 @@ class DatasetWriter:
                 for part in ("data", "meta"):
                     shutil.rmtree(self.path / part, ignore_errors=True)
             self._clear_staging()
-            (self.path / _STAGING).mkdir()
+            self.staging.mkdir()
             if self.index:
                 self._write_arrays(self.index, [])  # an interrupted commit may have left them longer than the index
         except BaseException as error:
@@ -111,7 +116,7 @@ class DatasetWriter:
         return self.index.episodes if self.index else ()
 
     def stage(self) -> StagedFrames:
-        return StagedFrames(self.path / _STAGING)
+        return StagedFrames(self.staging)
 
     def add(
         self, robot: RobotSpec, rate: float, episodes: Sequence[NewEpisode], source: str = "", options: str = ""
@@ -202,7 +207,7 @@ class DatasetWriter:
         write_text(self.path / INDEX, index.model_dump_json(indent=1, exclude_none=True))
 
     def _clear_staging(self) -> None:
-        shutil.rmtree(self.path / _STAGING, ignore_errors=True)
+        shutil.rmtree(self.staging, ignore_errors=True)
 
 
 def _is_vacant(folder: Path) -> bool:

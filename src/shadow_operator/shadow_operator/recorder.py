@@ -206,7 +206,7 @@ class RecorderNode(ShadowNode):
         report.show("dropped frames", self._dropped)
         report.show("disk free (GiB)", round(free / 2**30, 1))
         report.show("disk time left (min)", round(left / 60) if self._bytes_per_second else "")
-        report.problem("write", bag and bag.fault, error=True)
+        report.problem("write", bag.fault if bag else None, error=True)
         report.problem("silent", f"Nothing arrives on {' and '.join(silent)}." if silent else None, error=True)
         report.problem("dropped", f"{self._dropped} frames were dropped." if bag and self._dropped else None)
         report.problem("disk", f"The disk is full in {left / 60:.0f} min." if left < LOW_DISK_SECONDS else None)

@@ -142,13 +142,16 @@ def _join_splits(files: list[Path]) -> list[list[Path]]:
 
 
 class BagReader(ExitStack):
-    """A context manager. It never needs `metadata.yaml`, and never writes to the bag."""
+    """A context manager. It never needs `metadata.yaml`, and never writes to the bag.
 
-    def __init__(self, bag: Bag, stopping: Event | None = None) -> None:
+    A file that is compressed as a whole is unpacked into `scratch`. Setting `stopping` cancels `records`.
+    """
+
+    def __init__(self, bag: Bag, stopping: Event | None = None, scratch: Path | None = None) -> None:
         if not bag.files:
             raise BagError("It is no bag and holds none. Shadow reads .mcap, .db3 and ROS 1 .bag files.")
         super().__init__()
-        self.bag, self._stopping = bag, stopping or Event()
+        self.bag, self._stopping, self._scratch = bag, stopping or Event(), scratch
         self._storages: list[Storage] = []
         self._unreadable: list[str] = []
 
@@ -193,7 +196,7 @@ class BagReader(ExitStack):
     def _open(self, file: Path) -> Storage:
         kind = _STORAGES[_parts(file)["kind"]]
         if file.suffix == ".zstd":  # rosbag2's file compression
-            packed, file = file, Path(self.enter_context(tempfile.TemporaryDirectory())) / file.stem
+            packed, file = file, Path(self.enter_context(tempfile.TemporaryDirectory(dir=self._scratch))) / file.stem
             try:
                 with zstandard.open(packed, "rb") as source, file.open("wb") as target:
                     shutil.copyfileobj(source, target)

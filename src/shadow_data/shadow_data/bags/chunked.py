@@ -112,7 +112,7 @@ class McapFile(ChunkedFile):
     MAGIC, KIND = b"\x89MCAP0\r\n", "an MCAP"
     _FOOTER, _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK = range(2, 7)
     _RECORD = struct.Struct("<BQ").unpack_from
-    _MESSAGE_HEAD = struct.Struct("<H4xQ").unpack_from
+    _MESSAGE_HEAD = struct.Struct("<H4xq").unpack_from
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)

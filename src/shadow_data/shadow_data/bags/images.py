@@ -37,7 +37,7 @@ def read_format(topic: Topic, data: Data) -> ImageFormat:
         )
     is_depth = message.format.startswith(tuple(DEPTH_ENCODINGS)) or "compressedDepth" in message.format
     try:
-        picture = Image.open(io.BytesIO(_picture_file(message)))
+        picture = Image.open(io.BytesIO(_picture_file(message).data))
     except Image.DecompressionBombError:
         raise BagError(
             f"The images on {topic.name} are far over the limit of {MAX_IMAGE_SIDE} pixels a side."

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from shadow_data.bags.storage import BagError, Data, Record, Storage, Topic
 
+_MESSAGES = "SELECT id, topic_id, CAST(IFNULL(timestamp, 0) AS INTEGER), CAST(data AS BLOB) FROM messages"
 _END = "SELECT timestamp FROM messages ORDER BY id {} LIMIT 1"
 
 
@@ -21,21 +22,23 @@ class SqliteFile(Storage):
             self._database = sqlite3.connect(address, uri=True, check_same_thread=False)
             self._database.execute("PRAGMA writable_schema = ON")  # lets SQLite read a file that lacks its end
             rows = self._database.execute("SELECT id, name, type, serialization_format FROM topics").fetchall()
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeError) as error:
             raise BagError(f"{path} is not a rosbag2 SQLite file: {error}.") from None
-        self.topics = {number: Topic(*fields) for number, *fields in rows}
+        self.topics = {number: Topic(*map(str, fields)) for number, *fields in rows}
 
     def records(self) -> Iterator[Record]:
-        row = 0
         try:
-            for row, topic, time, data in self._database.execute("SELECT id, topic_id, timestamp, data FROM messages"):
+            for row, topic, time, data in self._database.execute(_MESSAGES):
                 yield self.topics[topic], time, data or b"", row
         except (sqlite3.Error, KeyError):
             self.damage = "cut short"
 
     def fetch(self, place: int) -> Data:
-        with self._lock:
-            return self._database.execute("SELECT data FROM messages WHERE id = ?", (place,)).fetchone()[0]
+        try:
+            with self._lock:
+                return self._database.execute(f"{_MESSAGES} WHERE id = ?", (place,)).fetchone()[3] or b""
+        except (sqlite3.Error, TypeError):
+            raise BagError(f"{self.path.name} is damaged at message {place}.") from None
 
     def span(self) -> tuple[int, int] | None:
         try:

@@ -18,6 +18,7 @@ _LIMIT_SLACK = 0.01  # radians; encoders and calibrations differ this much from 
 _ODD_SKEW = 0.15  # seconds
 _OTHER_BRANCH = 1.0  # radians between a joint and the IK's answer for the same tool pose
 _FAR_COMMAND = 0.08  # metres; the usual flange is further than this from the fingertips
+_MISSED = 0.03  # metres from a blocking goal
 _SAMPLES = 4
 
 
@@ -48,6 +49,8 @@ def examine(
     dropped, longest = lost_goals or 0, 0.0
     if lost_goals:
         warnings.append(f"{lost_goals} of its goals had no fresh frame")
+    if lost_goals == 0 and (missed := np.linalg.norm(kept.action[:-1, :3] - kept.tool[1:, :3], axis=1) > _MISSED).any():
+        warnings.append(f"after {missed.sum()} of its goals the tool was elsewhere: stopped, or moved by hand")
     if lost_goals is None:
         for view in views.values():
             gaps, period = _gaps(view.colour.time, whole), view.colour.time.period

@@ -69,8 +69,8 @@ class Motion:
             low, high = next(link.limits for link in robot.links if link.joint == robot.gripper_joint)
             if (peak := np.abs(self.gripper.values).max()) > 1.5 * max(abs(low), abs(high)):
                 raise BagError(
-                    f"{robot.gripper_joint} reaches {peak:.4g} on {self.gripper.time.topic}, but travels from {low:g} to"
-                    f" {high:g}. It must be that joint's position in metres or radians, not a width or a count."
+                    f"{robot.gripper_joint} reaches {peak:.4g} on {self.gripper.time.topic}, but travels from"
+                    f" {low:g} to {high:g}. It must be that joint's position in metres or radians, not a count."
                 )
 
     @classmethod

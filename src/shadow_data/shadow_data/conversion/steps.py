@@ -19,6 +19,7 @@ from shadow_data.conversion.views import View
 
 MAX_SILENCE_NS = SECOND  # a longer hole in a stream ends the episode
 _MAX_FRAME_AGE_NS = SECOND // 2  # when a blocking goal is sent
+_MAX_COMMAND_AGE_NS = SECOND // 4
 _MAX_CAMERA_OFFSET_NS = SECOND // 10
 
 
@@ -80,7 +81,9 @@ def resampled(views: Mapping[str, View], motion: Motion, commands: Commands | No
     if commands:
         which = latest(commands.time.stamps, due - 1)
         given = which >= 0
-        poses[given] = commands.poses[which[given]]
+        # While a stream is silent the arm is at rest, or guided by hand; the gripper keeps its last command.
+        fresh = given & (due - commands.time.stamps[which] <= _MAX_COMMAND_AGE_NS)
+        poses[fresh] = commands.poses[which[fresh]]
         if commands.widths is not None:
             widths = np.where(given, commands.widths[which], widths)
     return Steps(stamps, frames, joints, width, tool, np.column_stack([poses, widths]))

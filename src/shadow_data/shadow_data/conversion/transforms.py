@@ -1,5 +1,6 @@
 """A camera's pose on the robot, through a chain of static transforms."""
 
+import math
 from collections import defaultdict, deque
 
 from shadow_core.cameras import Extrinsics
@@ -9,6 +10,7 @@ from shadow_data.bags import types
 from shadow_data.bags.recording import Recording
 from shadow_data.bags.storage import BagError
 
+_CAMERA_SIZE = 0.25  # metres; two frames further apart are not parts of one camera
 Links = dict[str, dict[str, Pose]]  # links[a][b] is a_from_b
 
 
@@ -37,6 +39,11 @@ def locate(links: Links, optical: str, given: Extrinsics | None, robot: Robot, p
         start, start_from_optical = optical, Pose()
     else:
         child_from_optical = _reachable(links, optical).get(given.child_frame, Pose())
+        if (apart := math.hypot(*child_from_optical.translation)) > _CAMERA_SIZE:
+            raise BagError(
+                f"The extrinsics are those of '{given.child_frame}', which /tf_static puts {apart:.2f} m from the"
+                f" images' frame, '{optical}'. Give that camera's --extrinsics, or correct their child_frame."
+            )
         if given.parent_frame == ours.get(given.parent_frame) and child_from_optical == Pose():
             return given
         start, start_from_optical = given.parent_frame, given.pose @ child_from_optical

@@ -95,7 +95,8 @@ def calibrate(
     prefix: str,
     options: Options,
 ) -> dict[str, View]:
-    links, views = static_links(recording), {}
+    links = static_links(recording)
+    views: dict[str, View] = {}
     for name, stream in images.items():
         first, topic = not views, stream.topic.name
         flag, rigs = "" if first else f"{name}=", _rig_cameras(name, options.rig, stored)
@@ -125,7 +126,7 @@ def calibrate(
             )
 
         depth = _depth(recording, stream, _given(options.depth_topic, name, first)) if options.depth else None
-        tracks = Track.of(stream, options.clock), depth and Track.of(depth, options.clock)
+        tracks = Track.of(stream, options.clock), Track.of(depth, options.clock) if depth else None
         views[name] = View(Camera(intrinsics=intrinsics, extrinsics=extrinsics), *tracks)
     return views
 

@@ -38,7 +38,7 @@ def write(edited: Edited, out: Path) -> None:
     rows, all_columns, all_levels, waiting, files, start = [], [], [], [], 0, 0
     for number, episode in enumerate(dataset.episodes):
         steps = np.arange(len(episode))
-        columns = {
+        columns: Columns = {
             "observation.state": edited.states(episode).astype(np.float32),
             "action": edited.actions(episode).astype(np.float32),
             "timestamp": (steps / fps).astype(np.float32),
