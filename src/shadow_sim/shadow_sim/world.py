@@ -17,6 +17,7 @@ from shadow_sim.tasks import START, BlockState, Task
 
 _STEP_NS = math.ceil(STEP_SECONDS * 1e9)  # up, so that a sleep of whole steps does not end just short
 _SETTLING_STEPS = {"arm": 2, "gripper": 5}
+_STROKE_NS = 700_000_000  # after this, pads that still tremble on something have made contact
 _FORCE_SECONDS = 0.1  # the time constant of the force reading; a rigid contact's first step is a spike
 _BETWEEN_EPISODES_NS = 1_000_000_000
 
@@ -38,7 +39,7 @@ class World:
         self.world_from_base = world_from_base(rig)
         self._physics = Physics(self.robot, self.world_from_base, task.blocks)
         self.changed = threading.Condition()  # guards everything; notified with each snapshot
-        self._stamp = 0
+        self._stamp = self._stroke_ends = 0
         self.reset(0)
 
     def reset(self, seed: int) -> None:
@@ -72,6 +73,7 @@ class World:
     def move_gripper(self, width: float, force: float) -> None:
         with self.changed:
             self._physics.drive_pads(width, force)
+            self._stroke_ends = self._stamp + _STROKE_NS
             self._unsettled["gripper"] = _SETTLING_STEPS["gripper"]
 
     def sleep(self, seconds: float) -> None:
@@ -90,6 +92,7 @@ class World:
             self.force += min(1.0, steps * STEP_SECONDS / _FORCE_SECONDS) * (self._physics.contact_force() - self.force)
             if self._unsettled["gripper"]:
                 still = abs(self.state.width - before.width) < 0.005 * steps * STEP_SECONDS
+                still = still or self._stamp > self._stroke_ends
                 self._unsettled["gripper"] = (
                     max(0, self._unsettled["gripper"] - steps) if still else _SETTLING_STEPS["gripper"]
                 )

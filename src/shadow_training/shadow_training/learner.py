@@ -14,6 +14,7 @@ from shadow_policy.cpu.layers import speed_up_training
 from shadow_policy.memory import keep_freed_memory
 from shadow_policy.network import DiffusionPolicy
 from shadow_training.loader import Batch
+from shadow_training.muon import Muon
 from shadow_training.presets import Recipe
 from shadow_training.team import Team
 
@@ -47,6 +48,7 @@ class Learner:
         self.result = copy.deepcopy(network).requires_grad_(False) if recipe.ema else network  # what is deployed
         self._shared: Any = team.share(network)
         self._weights = list(network.parameters())
+        self._muon = Muon(self._weights if recipe.muon else ())
         self.optimiser = torch.optim.AdamW(
             self._weights, recipe.learning_rate, recipe.betas, weight_decay=recipe.weight_decay, fused=True
         )
@@ -64,6 +66,7 @@ class Learner:
                     loss = self._shared(**vars(part)) * (len(part.noise) / samples)
                 loss.backward()
             total += loss.detach()
+        self._muon.step(self.optimiser.param_groups[0]["lr"])
         self.optimiser.step()
         self.optimiser.zero_grad()
         if self.recipe.ema:
@@ -73,7 +76,7 @@ class Learner:
 
     def state(self) -> dict[str, Tensor]:
         """The live tensors, by name. Copying into them restores a run."""
-        tensors = prefixed("network.", self.network.state_dict())
+        tensors = prefixed("network.", self.network.state_dict()) | prefixed("muon.", self._muon.momenta)
         for name, weight in self.network.named_parameters():
             tensors |= prefixed(f"optimiser.{name}.", self.optimiser.state[weight])
         return tensors | (prefixed("average.", self.result.state_dict()) if self.recipe.ema else {})

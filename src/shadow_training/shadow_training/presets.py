@@ -21,6 +21,7 @@ class Recipe(Config):
     epochs: PositiveInt = 2000
     steps: PositiveInt | None = None  # in place of `epochs`
     learning_rate: PositiveFloat = 1e-4
+    muon: bool = False  # for the weight matrices, in place of AdamW: it halves the steps that the small network needs
     betas: tuple[Fraction, Fraction] = (0.95, 0.999)
     weight_decay: NonNegativeFloat = 1e-6
     warmup_steps: Annotated[int, Field(ge=0)] = 500  # but at most 5 % of the run
@@ -54,12 +55,13 @@ SMALL = Recipe(
         action_steps=4,
         encoder=EncoderConfig(backbone="plain", width=32, strides=(4, 2, 1), keypoints=32, features=64),
         denoiser=DenoiserConfig(channels=(32, 64), kernel=3, time_features=32),
-        diffusion=DiffusionConfig(prediction="v_prediction", clip=None),
+        diffusion=DiffusionConfig(prediction="sample", clip=None),
     ),
-    position_unit=0.1,
+    position_unit=0.05,
     batch=32,
-    steps=4000,
-    learning_rate=3e-3,
+    steps=2000,
+    learning_rate=5e-3,
+    muon=True,
     betas=(0.9, 0.999),
     decay="linear",
     ema=False,

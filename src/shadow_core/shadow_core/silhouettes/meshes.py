@@ -18,7 +18,7 @@ from shadow_core.urdf import Link, Visual
 Mesh = tuple[Floats, NDArray[np.int64]]  # vertices and faces
 MASK_TOLERANCE = 0.0001  # metres by which decimation may move a part's outline, on average over all sides
 _FEWEST_FACES = 100
-_RECIPE = 2  # part of the cache's key
+_RECIPE = 3  # part of the cache's key
 
 
 def visual_mesh(visual: Visual, tolerance: float | None) -> Mesh:
@@ -119,15 +119,16 @@ def _decimate(mesh: Mesh, tolerance: float) -> Mesh:
     outline = np.count_nonzero(np.diff(wanted, axis=1)) + np.count_nonzero(np.diff(wanted, axis=2))
     allowed = outline * tolerance / (5 * radius / 950)  # pixels that may differ
     # CAD exports are full of slivers and seams, at which the library would stall.
-    points, triangles = _cluster(mesh, 10 * tolerance)
-    budget = _FEWEST_FACES
-    while budget < len(triangles):
-        # In millimetres, because the library's error thresholds are absolute.
-        fewer = fast_simplification.simplify(points * 1000, triangles, target_count=budget, agg=6)
-        candidate = np.asarray(fewer[0], dtype=float) / 1000, np.asarray(fewer[1], dtype=np.int64)
-        if len(candidate[1]) and np.count_nonzero(silhouettes(candidate) != wanted) <= allowed:
-            return candidate
-        budget = int(max(budget, len(candidate[1])) * 1.25)
+    for cell in (10, 3):
+        points, triangles = _cluster(mesh, cell * tolerance)
+        budget = _FEWEST_FACES
+        while budget < len(triangles):
+            # In millimetres, because the library's error thresholds are absolute.
+            fewer = fast_simplification.simplify(points * 1000, triangles, target_count=budget, agg=6)
+            candidate = np.asarray(fewer[0], dtype=float) / 1000, np.asarray(fewer[1], dtype=np.int64)
+            if len(candidate[1]) and np.count_nonzero(silhouettes(candidate) != wanted) <= allowed:
+                return candidate
+            budget = int(max(budget, len(candidate[1])) * 1.25)
     return mesh
 
 
