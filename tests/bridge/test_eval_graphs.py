@@ -29,6 +29,10 @@ STEPS = 2
 LIMITS = dict.fromkeys(PATIENT, 10.0) | {"max_step": 0.4, "speed": 0.25}
 
 
+class SlowFeed(Feed):
+    FPS = 5
+
+
 @pytest.fixture(scope="module")
 def checkpoint(tmp_path_factory):
     from shadow_training.targets import place_targets
@@ -45,7 +49,7 @@ def evaluating(name, cell, checkpoint, folder, namespace, *more):
     arguments = [f"checkpoint:={checkpoint}", f"rig:={folder / 'rig.yaml'}", "robot_ip:=127.0.0.1", f"out:={folder}"]
     command = [*SHADOW_RUN, name, *arguments, f"namespace:={namespace}", f"max_steps:={STEPS}", *more]
     with Container([], namespace) as container, launched(command) as process:
-        node = container.add(Feed, "feed")
+        node = container.add(SlowFeed, "feed")
         statuses = collect(node, SessionStatus, "session/status", qos.LATCHED)
         graph = SimpleNamespace(process=process, commands=collect(node, ToolCommand, "bridge/command", qos.STREAM))
         graph.start, graph.judge = TriggerClient(node, "session/start"), TriggerClient(node, "session/failure")

@@ -38,15 +38,15 @@ class Client(ShadowNode):
 
 
 class Feed(ShadowNode):
-    """A camera that sees grey, at 30 fps."""
+    """A camera that sees grey."""
 
-    NAME = "feed"
+    NAME, FPS = "feed", 30
 
     def setup(self):
         self.plugged_in, self.captured = True, 0.0
         self._images = self.create_publisher(Image, "camera/image_raw", qos.STREAM)
         self._infos = self.create_publisher(CameraInfo, "camera/camera_info", qos.STREAM)
-        self.every(1 / 30, self._capture)
+        self.every(1 / self.FPS, self._capture)
 
     def _capture(self):
         if self.plugged_in:

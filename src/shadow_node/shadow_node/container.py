@@ -42,8 +42,10 @@ class Container:
         os.environ.update(dds.environment())
         rclpy.init(args=self._ros_args, context=self._context, signal_handler_options=SignalHandlerOptions.NO)
         try:
-            for spec in self._specs:
-                self.add(pkgutil.resolve_name(spec.plugin), spec.name, **spec.parameters)
+            # All imports first: beside a busy node's thread, each file that one reads waits for the interpreter.
+            kinds = [pkgutil.resolve_name(spec.plugin) for spec in self._specs]
+            for kind, spec in zip(kinds, self._specs, strict=True):
+                self.add(kind, spec.name, **spec.parameters)
             managed = [node for node in self.nodes.values() if isinstance(node, ManagedNode)]
             for transition in [*(n.trigger_configure for n in managed), *(n.trigger_activate for n in managed)]:
                 transition()

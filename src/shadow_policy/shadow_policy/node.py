@@ -22,6 +22,7 @@ from shadow_node.messages import make_header, msg_from_pose
 from shadow_node.process import Ending
 from shadow_policy.checkpoint import CheckpointInfo
 from shadow_policy.live import LivePlant
+from shadow_policy.policy import Policy
 from shadow_policy.rollout import ROLLOUTS
 
 
@@ -53,8 +54,6 @@ class PolicyNode(ManagedNode):
         )
 
     def open(self) -> None:
-        from shadow_policy.policy import Policy
-
         self._policy = Policy.load(Path(self.parameters.checkpoint), self.parameters.device)
         self.diagnostics.show("checkpoint", self.info.digest)
 
