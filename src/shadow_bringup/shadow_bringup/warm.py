@@ -8,6 +8,7 @@ from shadow_core.silhouettes.meshes import links_with_obj_meshes
 from shadow_core.specs import RobotSpec, shipped
 from shadow_sim.rigs import sim_rig
 from shadow_sim.view import TOLERANCE
+from shadow_training.warm import warm as warm_training
 
 
 def warm() -> None:
@@ -16,6 +17,7 @@ def warm() -> None:
         cameras = sim_rig(spec).calibration()
         Editor.for_source(EditSettings(size=(32, 32), source=spec, targets=(PlacedRobot(robot=spec),), cameras=cameras))
         links_with_obj_meshes(load_robot(spec), TOLERANCE)
+    warm_training()
 
 
 if __name__ == "__main__":
