@@ -9,8 +9,8 @@ unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
 BUILD_INPUTS := pyproject.toml requirements.lock packaging/CMakeLists.txt $(wildcard src/shadow_interfaces/*.txt src/shadow_interfaces/*/*.*)
 # A Panda needs a franky wheel built for its firmware. One that is installed stays.
 franka = $$($(1)/bin/pip show -q franky-control 2>/dev/null || echo franka)
-# The lock's versions, less those that only exist for NumPy 2.
-NUMPY_1_LOCK := grep -viE '^(numpy|opencv-python-headless|franky-control)==' requirements.lock
+# The lock, with other versions of what needs NumPy 2.
+NUMPY_1_LOCK := grep -vE '^(numpy|opencv-python-headless|zarr|cmeel-.*|pin|libpinocchio|(lib)?coal|eigenpy)==' requirements.lock | cat - packaging/numpy1.lock
 
 .PHONY: setup demo test lint test-colcon test-install lock
 
