@@ -30,7 +30,7 @@ class Person(ShadowNode):
 
     def setup(self):
         self.robot = load_robot("panda+robotiq_2f85")
-        self.status = self.bridge = self.joints = self.hand = None
+        self.status = self.bridge = self.joints = self.hand = self.sample = None
         self.commands, self.sent = [], 0
         self._joy = Joy(axes=[0.0] * 6, buttons=[0] * 21)
         self._pad = self.create_publisher(Joy, "joy", qos.STREAM)
@@ -42,6 +42,7 @@ class Person(ShadowNode):
         self.create_subscription(BridgeStatus, "bridge/status", partial(setattr, self, "bridge"), qos.LATCHED)
         self.create_subscription(JointState, "joint_states", partial(setattr, self, "joints"), qos.LATEST)
         self.create_subscription(ToolCommand, "bridge/command", self.commands.append, qos.RECENT)
+        self.create_subscription(ToolCommand, "bridge/servo", partial(setattr, self, "sample"), qos.RECENT)
         self.every(0.05, self._send)
 
     @property
@@ -65,20 +66,16 @@ class Person(ShadowNode):
         eventually(lambda: self.sent >= until)
 
     def hold_until(self, done, *buttons, axes=(0,) * 6):
-        """Presses again when the arm is not following, since a gamepad drops out on a busy machine."""
-
-        sent, commands = 0, -1
+        """Presses again when teleoperation has braked, since a gamepad drops out on a busy machine."""
 
         def holding():
-            nonlocal sent, commands
             assert not self.is_in(SessionStatus.ENDED), self.status.message
-            if self.sent >= sent:
-                if len(self.commands) == commands or commands < 0:
-                    self.hold(messages=2)
-                    self.hold(*buttons, axes=axes, messages=1)
-                sent, commands = self.sent + 15, len(self.commands)
+            if self.sample is None or self.sample.blocking:
+                self.hold(messages=2)
+            self.hold(*buttons, axes=axes, messages=1 if self.sample and not self.sample.blocking else 5)
             return done()
 
+        self.hold(*buttons, axes=axes)
         eventually(holding, 90)
 
     def _send(self):

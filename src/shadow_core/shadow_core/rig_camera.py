@@ -12,8 +12,8 @@ from shadow_core.errors import unknown
 _DRIVER_SETTINGS = {
     "realsense": {"serial", "recording", "depth", "exposure", "white_balance"},
     "uvc": {"device", "exposure", "white_balance"},
-    "external": set(),
-    "sim": {"depth"},
+    "external": {"depth"},
+    "sim": set(),
 }
 _RANGES = {"exposure": (0.0001, 1, "seconds"), "white_balance": (2000, 10000, "kelvin")}
 
