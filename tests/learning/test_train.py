@@ -55,7 +55,7 @@ def weights(path):
 
 
 def test_a_policy_learns_the_demonstrated_poses(demonstrations, tmp_path):
-    recipe, data = SMALL.replace(steps=250, batch=16, validation=0), Dataset(demonstrations)
+    recipe, data = SMALL.replace(steps=150, batch=16, validation=0), Dataset(demonstrations)
     policy = Policy.load(quietly(demonstrations, tmp_path, recipe, cameras=["camera"], tool_state=True))
     edit, episode, gaps = FrameEditor(data, policy.info.edit), data.episodes[1], []
     for step in range(episode.start + 1, episode.stop):

@@ -143,6 +143,4 @@ def read_info(path: str | Path) -> CheckpointInfo:
         from shadow_policy.foreign.reading import read_foreign
 
         return read_foreign(path)[0]
-    content = read_metadata(path, METADATA_KEY)
-    content.get("network", {}).get("encoder", {}).pop("crop_rounding", None)
-    return CheckpointInfo.parse(content, path)
+    return CheckpointInfo.parse(read_metadata(path, METADATA_KEY), path)

@@ -17,6 +17,7 @@ class Graphed(nn.Module):
         self.module = copy.deepcopy(module).half() if half else module
         self._graph: torch.cuda.CUDAGraph | None = None
 
+    @torch.inference_mode()
     def forward(self, *inputs: Tensor) -> Tensor:
         with torch.cuda.device(inputs[0].device):
             graph = self._graph = self._graph or self._capture(inputs)

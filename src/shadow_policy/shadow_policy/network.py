@@ -17,7 +17,8 @@ from shadow_policy.unet import Conditioning, UNet
 
 
 @cache
-def scheduler(config: DiffusionConfig) -> Any:
+def scheduler(config: DiffusionConfig, device: torch.device) -> Any:
+    """One for each device, since a scheduler moves its tables to wherever it last added noise."""
     kind: Any = DDIMScheduler if config.sampler == "ddim" else DDPMScheduler
     made = kind(
         num_train_timesteps=config.train_steps,
@@ -90,9 +91,9 @@ class DiffusionPolicy(nn.Module):
     ) -> Tensor:
         """The training loss. The caller draws all that is random, so a step does not depend on who computes it."""
         diffusion, clean = self.config.diffusion, self.action(actions)
-        noisy = scheduler(diffusion).add_noise(clean, noise, timesteps)
+        noisy = scheduler(diffusion, noise.device).add_noise(clean, noise, timesteps)
         if diffusion.prediction == "v_prediction":
-            wanted = scheduler(diffusion).get_velocity(clean, noise, timesteps)
+            wanted = scheduler(diffusion, noise.device).get_velocity(clean, noise, timesteps)
         else:
             wanted = noise if diffusion.prediction == "epsilon" else clean
         film = self.conditioning(timesteps, self.encode(images, state, shifts))
@@ -109,7 +110,7 @@ class DiffusionPolicy(nn.Module):
         diffusion: DiffusionConfig | None = None,
     ) -> Tensor:
         """The whole horizon's actions, (batch, horizon, size), from `noise` of that shape. DDPM draws more noise."""
-        steps = scheduler(diffusion or self.config.diffusion)
+        steps = scheduler(diffusion or self.config.diffusion, noise.device)
         features, count = self.encode(images, state), len(steps.timesteps)
         timesteps = steps.timesteps.to(noise.device).repeat_interleave(len(noise))
         films = self.conditioning(timesteps, features.repeat(count, 1)).unflatten(0, (count, -1))

@@ -134,6 +134,11 @@ def train(
 
 def _continuing(recipe: Recipe, start: Checkpoint, tool_state: bool) -> Recipe:
     network = start.info.network
+    if recipe.network.encoder.backbone == "plain" != network.encoder.backbone:
+        raise MismatchError(
+            "The checkpoint of --init is a ResNet policy, whose weights the small preset's learning rate would wreck."
+            " Give a --preset such as paper_real_84."
+        )
     if tool_state and not network.state:
         raise MismatchError("The checkpoint of --init takes no tool state. Leave out --tool-state.")
     ema = recipe.ema and not network.encoder.has_batch_norm
