@@ -87,7 +87,7 @@ def test_bad_bags_are_named_and_the_others_convert(three, tmp_path):
 
 def test_one_broken_frame_costs_one_step(tmp_path):
     def form(t):
-        return bags.compressed(bags.picture(t)[..., ::-1], ".png", "png", b"junk" * (t == 0.5))
+        return bags.compressed(bags.picture(t)[..., ::-1], ".png", "png", b"junk" if t == 0.5 else b"")
 
     dataset, (findings,) = converted(write(tmp_path / "run", episode(images=bags.images(form=form))))
     times = np.r_[0:5, 6:20] / 10
