@@ -15,6 +15,7 @@ from shadow_core.progress import progress_bars
 from shadow_core.specs import RobotSpec
 from shadow_data.convert import convert
 from shadow_data.results import read_results
+from shadow_sim.tasks import EVAL_SEED
 
 WORKERS = 2
 METHODS: tuple[Method, ...] = ("shadow", "naive")
@@ -120,8 +121,8 @@ def _train(demo: Demo, method: Method) -> None:
 
 
 def _deploy(demo: Demo) -> None:
-    checkpoint = demo.checkpoint("shadow")
-    _run_graph("sim_eval", checkpoint=checkpoint, task=demo.task, episodes=demo.episodes, record_trials=2, out=demo.out)
+    trials = {"task": demo.task, "episodes": demo.episodes, "seed": EVAL_SEED, "record_trials": 2}
+    _run_graph("sim_eval", checkpoint=demo.checkpoint("shadow"), out=demo.out, **trials)
 
 
 def _deployed(demo: Demo) -> int:

@@ -18,6 +18,7 @@ from shadow_core.files import cache_dir, write_text
 from shadow_core.rig import Rig
 from shadow_core.robot import load_robot
 from shadow_core.specs import RobotSpec
+from shadow_data.results import read_results
 from shadow_node import dds
 from shadow_node.spec import NodeSpec
 from shadow_operator.controls import JoyMap
@@ -162,10 +163,13 @@ def _out(graph: Graph, arguments: Arguments) -> Path:
 
 
 def _first_seed(graph: Graph, arguments: Arguments) -> int:
-    """By default, recording into the same folder again gives new scenes, not the same ones twice."""
+    """By default, a second run into the same folder meets new scenes, so that none is stored or counted twice."""
     if arguments.seed >= 0:
         return arguments.seed
-    return EVAL_SEED if graph.mode == "eval" else 10 * len(list(_out(graph, arguments).glob("bags/*"))) % EVAL_SEED
+    out = _out(graph, arguments)
+    if graph.mode == "eval":
+        return max([EVAL_SEED, *(row.seed + row.episodes for row in read_results(out / "results.json"))])
+    return 10 * len(list(out.glob("bags/*"))) % EVAL_SEED  # with room for the demonstrations that were discarded
 
 
 def _ros_args(nodes: Sequence[NodeSpec], arguments: Arguments) -> tuple[str, ...]:

@@ -24,6 +24,7 @@ class SessionParameters(RigParameters):
     task: str = Field("", description="For the row in results.json: the task's name")
     method: str = Field("", description="For the row in results.json: the checkpoint's method")
     source: str = Field("", description="For the row in results.json: the robot that gave the demonstrations")
+    variant: str = Field("default", description="For the row in results.json: what differs from the default")
     checkpoint_hash: str = Field("", description="Stored with each trial: the digest of the policy's weights")
 
 

@@ -86,7 +86,9 @@ class Trials:
         named = self._parameters.model_dump(
             include={"simulator", "task", "method", "source", "seed", "checkpoint_hash"}
         )
-        self._row = Result(**named, robot=rig.robot.name, variant="dry_run" if self._parameters.dry_run else "default")
+        self._row = Result(
+            **named, robot=rig.robot.name, variant="dry_run" if self._parameters.dry_run else self._parameters.variant
+        )
         self._judged = 0
         self._run: _Run | None = None
         self._recorder = Recorder(node)
