@@ -1,4 +1,5 @@
 import os
+import sys
 import sysconfig
 import tempfile
 from pathlib import Path
@@ -19,7 +20,9 @@ with tempfile.TemporaryDirectory() as scratch:
     # `ros2 launch` runs on the system's Python. Sourcing the workspace gives it the pip packages of the Python that
     # built the workspace; colcon.meta registers this hook.
     hook = Path(scratch) / "python_environment.dsv"
-    hook.write_text(f"prepend-non-duplicate;PYTHONPATH;{sysconfig.get_path('purelib')}\n")
+    # From the executable, because colcon points sys.prefix at the install folder.
+    packages = sysconfig.get_path("purelib", vars={"base": str(Path(sys.executable).parents[1])})
+    hook.write_text(f"prepend-non-duplicate;PYTHONPATH;{packages}\n")
     setup(
         name=NAME,
         version="0.1.0",
