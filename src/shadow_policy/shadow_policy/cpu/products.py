@@ -1,6 +1,7 @@
 """Matrix products for the shapes at which a BLAS is slow: few rows, or small matrices. It repacks them at each call."""
 
 import mmap
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from shadow_policy.cpu.lanes import WIDTH, broadcast, load, prefetch, store
 from shadow_policy.cpu.launch import Kernel
 from shadow_policy.cpu.mixing import NOTHING, Array
 
-AHEAD = 1024  # weights; how far the prefetch runs before the arithmetic
+AHEAD = 2048  # weights; how far the prefetch runs before the arithmetic
 DEPTH = 256  # terms at a time, so that they stay in the first cache for the next rows
 SMALL = 80_000  # numbers in the smallest of a product's three matrices
 
@@ -71,6 +72,8 @@ class Packed:
         self._planes, self._depth, self._columns = padded.shape
         panels = padded.unflatten(2, (-1, WIDTH)).transpose(1, 2)
         memory = mmap.mmap(-1, panels.numel() * kind.itemsize, mmap.MAP_PRIVATE)  # aligned, unlike NumPy's arrays
+        with suppress(OSError):  # a kernel may be built without them
+            memory.madvise(mmap.MADV_HUGEPAGE)
         torch.frombuffer(memory, dtype=kind).view(panels.shape).copy_(panels)
         self._weights = np.frombuffer(memory, np.uint16 if half else np.float32)
         self._bias = np.pad(bias, (0, self._columns - len(bias)))
