@@ -11,6 +11,7 @@ x-shadow: &shadow
   environment:
     DISPLAY: ${DISPLAY:-}
     QT_X11_NO_MITSHM: "1"
+    # For `ros2` commands in the container. A graph takes network:=lan.
     SHADOW_NETWORK: ${SHADOW_NETWORK:-loopback}
   volumes:
     - ${SHADOW_DATA:-../out}:/data

@@ -22,6 +22,7 @@ from shadow_interfaces.msg import Observation, SessionStatus
 from shadow_mask.node import MaskNode
 from shadow_node import qos
 from shadow_node.container import Container
+from shadow_node.joints import JointReader
 from shadow_node.messages import make_header, msg_from_image, msg_from_intrinsics, msg_from_state, rgb_from_msg
 from shadow_policy.checkpoint import read_info
 from shadow_training.frames import edited_images
@@ -94,6 +95,7 @@ def test_whole_episodes_run(demo, tmp_path, namespace, arguments):
     shadow("run", "ur5e_eval", "use_mock_hardware:=true", "episodes:=2", "max_steps:=5", *common, *arguments)
     (row,) = rows(tmp_path)
     assert (row["robot"], row["episodes"]) == ("ur5e+robotiq_2f85", 2)
+    assert row["variant"] == ("streaming" if "motion:=streaming" in arguments else "default")
     assert all(trial["steps"] > 0 for trial in row["trials"])
 
 
@@ -155,6 +157,25 @@ def test_a_dead_node_ends_the_graph_with_its_name(demo, tmp_path, namespace):
         assert not graph.family()
 
 
+def test_a_killed_launcher_takes_its_processes_with_it(tmp_path, namespace):
+    arguments = ("use_composition:=false", "episodes:=1000", f"out:={tmp_path}", f"namespace:={namespace}")
+    with running(*SHADOW_RUN, "sim_record", *arguments) as graph:
+        eventually(lambda: list(tmp_path.glob("bags/*")), 120)
+        graph.process.kill()
+        assert eventually(lambda: not graph.family(), 60)
+
+
+def test_a_parameter_file_cannot_put_a_real_arm_into_a_rehearsal(tmp_path):
+    (tmp_path / "lab.yaml").write_text("/**:\n  ros__parameters:\n    rig: real.yaml\n")
+    assert "sets `rig`" in refusal("run", "ur5e_record", "use_mock_hardware:=true", f"params_file:={tmp_path}/lab.yaml")
+
+
+def test_a_gripper_that_is_published_apart_is_remembered():
+    reader = JointReader(robot := load_robot("panda+franka_hand"))
+    assert reader.read(JointState(name=["panda_finger_joint1"], position=[0.01])) is None
+    assert reader.read(JointState(name=robot.joint_names, position=robot.rest.tolist())).width == pytest.approx(0.02)
+
+
 @pytest.mark.parametrize("source", ["dataset.zarr", "demos/part_0/bags/episode_0000"])
 def test_edit_makes_a_video_of_a_recording(demo, tmp_path, source):
     shadow("edit", demo / source, "--virtual", "ur5e+franka_hand", "--out", tmp_path)
@@ -175,6 +196,7 @@ def test_mistakes_get_one_message_and_lose_nothing(demo, tmp_path):
         (["run", "sim_evl"], "Did you mean 'sim_eval'"),
         (["run", "sim_eval", f"checkpoint:={checkpoint}", "dry_rn:=true"], "Did you mean 'dry_run'"),
         (["run", "ur5e_eval", f"checkpoint:={checkpoint}"], "needs rig:=FILE"),
+        (["run", "monitor", f"rig:={SIM_PANDA.with_name('ur5e.yaml')}"], "has no extrinsics"),
         (["run", "ur5e_record", f"rig:={SIM_PANDA}"], "drives a ur5e, but the robot is panda"),
     ]:
         assert message in refusal(*arguments)

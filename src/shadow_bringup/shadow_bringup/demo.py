@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import threading
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor, wait
@@ -87,6 +88,12 @@ def _start_worker(queue: Any) -> None:
     global _progress
     _progress = queue
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C is for the parent to report
+    threading.Thread(target=_end_with, args=(multiprocessing.parent_process(),), daemon=True).start()
+
+
+def _end_with(parent: Any) -> None:
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _reporter(bar: str) -> Callable[[int, int], None]:

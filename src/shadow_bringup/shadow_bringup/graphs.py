@@ -13,6 +13,7 @@ from shutil import which
 from shadow_bringup.arguments import Arguments, Graph, find_graph, parse_namespace
 from shadow_bringup.graph_rig import resolve_rig
 from shadow_bringup.rviz import rviz_config
+from shadow_core.config import read_yaml
 from shadow_core.errors import ConfigError
 from shadow_core.files import cache_dir, write_text
 from shadow_core.rig import Rig
@@ -20,9 +21,9 @@ from shadow_core.robot import load_robot
 from shadow_core.specs import RobotSpec
 from shadow_data.results import read_results
 from shadow_node import dds
-from shadow_node.spec import NodeSpec
+from shadow_node.spec import PARENT, NodeSpec
 from shadow_operator.controls import JoyMap
-from shadow_policy.checkpoint import CheckpointInfo, read_info
+from shadow_policy.checkpoint import CheckpointInfo, read_info, resolve
 from shadow_sim.tasks import EVAL_SEED, find_task
 
 
@@ -54,10 +55,12 @@ def plan(name: str, given: Mapping[str, str]) -> Plan:
     environment = dds.environment(arguments.network)
     os.environ.update(environment)
     # NumPy's and torch's idle threads spin, which starves the other nodes of a small machine.
-    environment |= {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_NUM_THREADS": "1"}
+    environment |= {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_NUM_THREADS": "1", PARENT: str(os.getpid())}
     if graph.mode == "eval" and not arguments.checkpoint:
         raise ConfigError(f"{graph.name} needs checkpoint:=PATH, as `shadow train` writes it.")
-    info = read_info(Path(arguments.checkpoint).expanduser()) if arguments.checkpoint else None
+    if arguments.checkpoint:  # once, since a training that still runs may save a later one meanwhile
+        arguments = arguments.replace(checkpoint=str(resolve(arguments.checkpoint).resolve()))
+    info = read_info(arguments.checkpoint) if arguments.checkpoint else None
     if arguments.policy == "only":
         assert info
         robot = Rig.load(arguments.rig).robot if arguments.rig else info.edit.robots[-1].robot
@@ -66,6 +69,9 @@ def plan(name: str, given: Mapping[str, str]) -> Plan:
 
     rig = resolve_rig(graph, arguments, info.edit if info else None)
     rig_file = _stored("rig.yaml", rig.to_yaml())
+    if graph.mode == "monitor":
+        for camera in rig.cameras:
+            rig.extrinsics(camera)  # or there would be nothing to show
     devices = [] if graph.mode == "monitor" else _devices(graph, arguments, rig, rig_file)
     others = _watchers(arguments, rig, rig_file, info)
     if graph.mode != "monitor":
@@ -120,7 +126,8 @@ def _workers(
     nodes = []
     if info:
         session |= {
-            "seed": _first_seed(graph, arguments),
+            "seed": _first_seed(graph, arguments) if rig.simulated else max(arguments.seed, 0),
+            "variant": "default" if arguments.motion == "blocking" else arguments.motion,
             "dry_run": arguments.dry_run,
             "max_steps": arguments.max_steps,
             "record_trials": arguments.record_trials,
@@ -149,7 +156,7 @@ def _workers(
 
 def _policy(arguments: Arguments, robot: RobotSpec) -> NodeSpec:
     parameters: dict[str, str | bool] = {
-        "checkpoint": str(Path(arguments.checkpoint).expanduser().resolve()),
+        "checkpoint": arguments.checkpoint,
         "device": arguments.device,
         "motion": arguments.motion,
         "dry_run": arguments.dry_run,
@@ -186,7 +193,12 @@ def _ros_args(nodes: Sequence[NodeSpec], arguments: Arguments) -> tuple[str, ...
     }
     files = [_stored("parameters.yaml", json.dumps(parameters, indent=1, ensure_ascii=False))]
     if arguments.params_file:
-        files.append(str(Path(arguments.params_file).expanduser().resolve(strict=True)))
+        files.append(str(own := Path(arguments.params_file).expanduser().resolve()))
+        # These decide whether a real arm moves, and every node must agree on them.
+        if found := re.search(
+            r'"(rig|robot_ip|dry_run|autostart|checkpoint)":', json.dumps(read_yaml(own), default=str)
+        ):
+            raise ConfigError(f"{own} sets `{found[1]}`. Give that as an argument of the graph: {found[1]}:=...")
     flags = [word for file in files for word in ("--params-file", file)]
     return ("--ros-args", "-r", f"__ns:={namespace}", "--log-level", arguments.log_level, *flags)
 

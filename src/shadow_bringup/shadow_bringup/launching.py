@@ -1,5 +1,6 @@
 """A graph as a launch description. It needs ROS's `launch`."""
 
+import re
 from difflib import get_close_matches
 from functools import partial
 from typing import Any
@@ -26,9 +27,10 @@ def _processes(context: LaunchContext, graph: Graph) -> list[ExecuteProcess]:
     from shadow_bringup.graphs import plan
 
     given = context.launch_configurations
-    # launch ignores a name that it does not know, and a misspelt `dry_run` must not move an arm.
+    # Other names may belong to a launch file that includes this one. But whoever asks for a rehearsal, in whatever
+    # spelling, must not get a moving arm.
     for name in given.keys() - graph.arguments.keys():
-        if get_close_matches(name, graph.arguments, cutoff=0.8):
+        if re.search("dry|mock|fake", name, re.I) or get_close_matches(name.lower(), graph.arguments, cutoff=0.8):
             graph.parse({name: given[name]})
     planned = plan(graph.name, {name: given[name] for name in graph.arguments})
     return [

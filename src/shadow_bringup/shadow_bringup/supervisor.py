@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from shadow_bringup.graphs import Plan
 from shadow_core.errors import ShadowError
-from shadow_node.spec import NodeSpec
+from shadow_node.spec import PARENT, NodeSpec
 
 GRACE_SECONDS = 15.0  # for a process to stop its arm and close its bag
 
@@ -17,6 +17,7 @@ def run(plan: Plan) -> bool:
     os.environ.update(plan.environment)
     if len(plan.commands) > 1:
         return _run_children(plan.commands)
+    del os.environ[PARENT]
     from shadow_node import container
 
     # Without their parameters, which come from the files in `ros_args` so that the user's own file can override them.

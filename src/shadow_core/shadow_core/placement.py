@@ -78,7 +78,25 @@ def find_role(settings: EditSettings, robot: RobotSpec, cameras: Mapping[str, Ex
             f" from where it was trained; the limit is {most_metres * 100:.1f} cm and {math.degrees(most_radians):.1f}"
             " degrees. Check the calibration, or train again with this rig as --target."
         )
+    _require_same_build(settings.robots[index].robot, robot)
     return Role(index, robot, placement)
+
+
+def _require_same_build(trained: RobotSpec, given: RobotSpec) -> None:
+    """Robots of one name can still cast other silhouettes, or home to another IK branch."""
+    then, now = load_robot(trained), load_robot(given)
+    metres, radians = then.flange_from_tool.distance_to(now.flange_from_tool)
+    if metres > 0.005 or radians > 0.05:
+        fault = (
+            f"its tool sits {metres * 1000:.0f} mm and {math.degrees(radians):.0f} degrees differently on the flange"
+        )
+    elif then.rest.shape != now.rest.shape or abs(then.rest - now.rest).max() > 0.1:
+        fault = f"its rest posture is {now.rest.round(2).tolist()}, not {then.rest.round(2).tolist()}"
+    else:
+        return
+    raise MismatchError(
+        f"This {given.name} is not the one trained for: {fault}. Train again with this rig as --target."
+    )
 
 
 def rig_role(settings: EditSettings, rig: Rig) -> Role:

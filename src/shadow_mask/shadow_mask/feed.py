@@ -14,7 +14,8 @@ from shadow_core.rig import Rig
 from shadow_core.robot import RobotState, load_robot
 from shadow_node import qos
 from shadow_node.base import ShadowNode
-from shadow_node.messages import intrinsics_from_msg, stamp_from_msg, state_from_msg
+from shadow_node.joints import JointReader
+from shadow_node.messages import intrinsics_from_msg, stamp_from_msg
 
 WAITING_FRAMES = 4  # for each camera, while their joints are on the way
 
@@ -25,7 +26,7 @@ class Feed:
     def __init__(
         self, node: ShadowNode, rig: Rig, cameras: Sequence[str], on_frame: Callable[[str, Image, RobotState], None]
     ) -> None:
-        self._node, self._on_frame, self._robot = node, on_frame, load_robot(rig.robot)
+        self._node, self._on_frame, self._reader = node, on_frame, JointReader(load_robot(rig.robot))
         self._rig = rig.replace(cameras={name: rig.cameras[name] for name in cameras})
         self._published: dict[str, Intrinsics] = {}
         self._waiting: dict[str, deque[Image]] = {name: deque() for name in cameras}
@@ -71,9 +72,9 @@ class Feed:
             self._published[camera] = intrinsics_from_msg(msg)
 
     def _on_joints(self, msg: JointState) -> None:
-        if not self._robot.is_in(msg.name):
+        if (state := self._reader.read(msg)) is None:
             return
-        self._joints.add(stamp_from_msg(msg.header.stamp), state_from_msg(self._robot, msg))
+        self._joints.add(stamp_from_msg(msg.header.stamp), state)
         for camera in self._waiting:
             self._deliver(camera)
 

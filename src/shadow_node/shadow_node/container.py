@@ -10,6 +10,7 @@ import pkgutil
 import signal
 import sys
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -24,7 +25,7 @@ from shadow_core.errors import ShadowError
 from shadow_node import dds
 from shadow_node.base import ManagedNode, ShadowNode
 from shadow_node.process import Ending, Process
-from shadow_node.spec import NodeSpec
+from shadow_node.spec import PARENT, NodeSpec
 
 
 class Container:
@@ -129,11 +130,20 @@ def run(specs: Sequence[NodeSpec], namespace: str = "", ros_args: Sequence[str] 
     return bool(signals)
 
 
+def _end_with(parent: int) -> None:
+    """A launcher that is killed cannot end its processes, and a trial must not go on without it."""
+    while os.getppid() == parent:
+        time.sleep(0.05)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
 def main() -> None:
     """`container NAME=MODULE:CLASS ... [--ros-args ...]`"""
     pairs = [argument.partition("=") for argument in remove_ros_args(sys.argv)[1:]]
     if not pairs or not all(plugin for _, _, plugin in pairs):
         sys.exit(f"Usage: {main.__doc__}")
+    if parent := os.environ.pop(PARENT, None):
+        threading.Thread(target=_end_with, args=(int(parent),), daemon=True).start()
     try:
         run([NodeSpec(name, plugin) for name, _, plugin in pairs], ros_args=sys.argv)
     except ShadowError as error:

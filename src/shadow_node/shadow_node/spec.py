@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+PARENT = "SHADOW_GRAPH_PID"  # in the environment of a graph's processes: the one that started them
+
 
 @dataclass(frozen=True)
 class NodeSpec:

@@ -106,7 +106,8 @@ class PolicyNode(ManagedNode):
         if not self.active:
             raise ShadowError("The policy node is not active.")
         self._plant.begin(self.info.edit.digest())
-        rollout, goal = ROLLOUTS[self.parameters.motion], handle.request
+        motion = "blocking" if self.parameters.dry_run else self.parameters.motion  # a stream waits for the arm
+        rollout, goal = ROLLOUTS[motion], handle.request
         try:
             for _ in rollout(self, self._plant, goal.max_steps or self.info.max_steps, goal.seed):
                 result.steps += 1

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from shadow_core.edit import Observation
+from shadow_core.errors import ShadowError
 from shadow_core.poses import ToolTarget
 from shadow_policy.checkpoint import CheckpointInfo
 
@@ -110,8 +111,8 @@ def _follow(plant: Plant, target: ToolTarget, stamp: int, rate: float) -> tuple[
         stamp = max(due, seen - round(0.5e9 / rate))
         metres, radians = observation.tool.base_from_tool.distance_to(target.base_from_tool)
         if metres <= MAX_LAG[0] and radians <= MAX_LAG[1]:
-            break
-    return stamp, observation
+            return stamp, observation
+    raise ShadowError(f"After {MAX_WAIT_SECONDS:g} s the tool still trails its target by {metres * 1000:.0f} mm.")
 
 
 ROLLOUTS = {"blocking": blocking_rollout, "streaming": streaming_rollout}

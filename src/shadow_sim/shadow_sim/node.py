@@ -35,6 +35,8 @@ class SceneNode(ShadowNode):
 
     def setup(self) -> None:
         rig = Rig.load(self.parameters.rig)
+        if not rig.simulated:
+            raise ShadowError("The scene node starts episodes unasked, so it refuses a rig with a real arm or gripper.")
         self._world = shared_world(rig, self.process, self.parameters.task)
         self._seed = self.parameters.seed
         self._heard = threading.Condition()

@@ -3,6 +3,7 @@
 import time
 
 from geometry_msgs.msg import TransformStamped
+from pydantic import Field
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from tf2_ros import StaticTransformBroadcaster, TransformBroadcaster
@@ -11,7 +12,8 @@ from visualization_msgs.msg import MarkerArray
 from shadow_core.rig import Rig
 from shadow_node import qos
 from shadow_node.base import ShadowNode
-from shadow_node.messages import make_header, stamp_from_msg, state_from_msg
+from shadow_node.joints import JointReader
+from shadow_node.messages import make_header, stamp_from_msg
 from shadow_node.staging import StagingParameters
 from shadow_state.frames import Edge, description, moving_edges, static_edges
 from shadow_state.markers import limit_markers
@@ -21,33 +23,37 @@ PERIOD_SECONDS = 1 / 30
 
 class StateNode(ShadowNode):
     NAME = "state"
-    Parameters = StagingParameters
+
+    class Parameters(StagingParameters):
+        real_robot: bool = Field(True, description="False leaves the real robot to a lab's robot_state_publisher")
 
     def setup(self) -> None:
         rig = Rig.load(self.parameters.rig)
         self._stage = stage = self.parameters.stage(rig)
+        self._reader = JointReader(stage.real)
+        self._left_out = set() if self.parameters.real_robot else {link.name for link in stage.real.links}
         for index, robot in enumerate(stage.robots):
+            if index == stage.role.index and self._left_out:
+                continue
             publisher = self.create_publisher(String, f"{stage.prefix(index)}robot_description", qos.LATCHED)
             publisher.publish(String(data=description(robot)))
         markers = self.create_publisher(MarkerArray, "state/limits", qos.LATCHED)
         markers.publish(limit_markers(rig.limits, stage.real.base_frame))
         self._static, self._moving = StaticTransformBroadcaster(self), TransformBroadcaster(self)
-        self._static.sendTransform([_msg_from_edge(edge, 0) for edge in static_edges(stage, rig)])
+        self._static.sendTransform(self._ours(static_edges(stage, rig), 0))
         self._sent = 0.0
         self.create_subscription(JointState, "joint_states", self._on_joints, qos.LATEST)
 
     def _on_joints(self, msg: JointState) -> None:
-        real, now = self._stage.real, time.monotonic()
-        if (
-            now - self._sent < PERIOD_SECONDS
-            or not self._moving.pub_tf.get_subscription_count()
-            or not real.is_in(msg.name)
-        ):
+        state, now = self._reader.read(msg), time.monotonic()
+        if state is None or now - self._sent < PERIOD_SECONDS or not self._moving.pub_tf.get_subscription_count():
             return
-        self._sent, stamp = now, stamp_from_msg(msg.header.stamp)
-        edges = moving_edges(self._stage, state_from_msg(real, msg))
-        self._moving.sendTransform([_msg_from_edge(edge, stamp) for edge in edges])
+        self._sent = now
+        self._moving.sendTransform(self._ours(moving_edges(self._stage, state), stamp_from_msg(msg.header.stamp)))
         self.diagnostics.tick("transform")
+
+    def _ours(self, edges: list[Edge], stamp: int) -> list[TransformStamped]:
+        return [_msg_from_edge(edge, stamp) for edge in edges if edge.child not in self._left_out]
 
 
 def _msg_from_edge(edge: Edge, stamp: int) -> TransformStamped:
