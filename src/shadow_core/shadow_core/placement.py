@@ -87,16 +87,12 @@ def _require_same_build(trained: RobotSpec, given: RobotSpec) -> None:
     then, now = load_robot(trained), load_robot(given)
     metres, radians = then.flange_from_tool.distance_to(now.flange_from_tool)
     if metres > 0.005 or radians > 0.05:
-        fault = (
-            f"its tool sits {metres * 1000:.0f} mm and {math.degrees(radians):.0f} degrees differently on the flange"
-        )
+        fault = f"its tool sits {metres * 1000:.0f} mm and {math.degrees(radians):.0f} degrees off on the flange"
     elif then.rest.shape != now.rest.shape or abs(then.rest - now.rest).max() > 0.1:
         fault = f"its rest posture is {now.rest.round(2).tolist()}, not {then.rest.round(2).tolist()}"
     else:
         return
-    raise MismatchError(
-        f"This {given.name} is not the one trained for: {fault}. Train again with this rig as --target."
-    )
+    raise MismatchError(f"This {given.name} is not the trained one: {fault}. Train again with this rig as --target.")
 
 
 def rig_role(settings: EditSettings, rig: Rig) -> Role:
