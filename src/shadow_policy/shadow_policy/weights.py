@@ -110,7 +110,9 @@ def load_checkpoint(path: str | Path) -> Checkpoint:
         raise CheckpointError(f"Cannot read {path}: {error}.") from None
     weights, parts = under("network.", tensors), under("sample.", tensors)
     config, steps = info.network, info.observation_steps
-    shapes = {f"images.{name}": (1, steps, *info.edit.size[::-1], 3) for name in config.cameras}
+    shapes: dict[str, tuple[int, ...]] = {
+        f"images.{name}": (1, steps, *info.edit.size[::-1], 3) for name in config.cameras
+    }
     shapes |= dict.fromkeys(("noise", "actions"), (1, config.horizon, config.action_size))
     shapes["state"] = (1, steps, size_of(config.state))
     if {name: part.shape for name, part in parts.items()} != shapes or digest_of(weights) != info.digest:

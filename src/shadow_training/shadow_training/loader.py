@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shadow_core.poses import Floats, ToolTarget
+from shadow_core.poses import ToolTarget
 from shadow_core.robot import load_robot
 from shadow_data.dataset import Dataset
 from shadow_policy.config import NetworkConfig
@@ -43,7 +43,7 @@ class Loader:
         self.frames, self.seed, self.device = frames, seed, network.action.scale.device
         self.config: NetworkConfig = network.config
         config, robot = self.config, load_robot(dataset.robot)
-        measured = [ToolTarget(robot.tool_pose(dataset.joints[i]), dataset.width[i]) for i in frames.steps]
+        measured = [ToolTarget(robot.tool_pose(dataset.joints[i]), float(dataset.width[i])) for i in frames.steps]
         typical = [normaliser.mean.cpu().numpy() for normaliser in (network.state, network.action)]
         self.state = encode(measured, config.state, config.conventions, typical[0]).astype(np.float32)
         goals = [ToolTarget.from_action(action) for action in dataset.action[frames.steps]]
@@ -101,7 +101,9 @@ class Loader:
         return tensor.pin_memory().to(self.device, non_blocking=True) if self.device.type == "cuda" else tensor
 
 
-def _fit(normaliser: Normaliser, values: Floats, terms: tuple[Term, ...], unit: float | None, rescale: bool) -> None:
+def _fit(
+    normaliser: Normaliser, values: np.ndarray, terms: tuple[Term, ...], unit: float | None, rescale: bool
+) -> None:
     low, high = torch.from_numpy(values.min(axis=0)), torch.from_numpy(values.max(axis=0))
     if not rescale:
         normaliser.low.copy_(low.minimum(normaliser.low.cpu()))

@@ -81,7 +81,7 @@ class _TeamSum(torch.autograd.Function):
         dist.all_reduce(total)
         return total
 
-    backward = forward
+    backward = forward  # type: ignore[assignment]
 
 
 @contextmanager
