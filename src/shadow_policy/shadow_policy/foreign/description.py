@@ -94,7 +94,7 @@ class Description(Config):
         widest = load_robot(self.source).max_width
         cameras = {c.name: Camera(intrinsics=c.intrinsics, extrinsics=c.extrinsics) for c in self.cameras.values()}
         edit = {key: getattr(self, key) for key in EditSettings.model_fields.keys() & type(self).model_fields.keys()}
-        network = foreign.network | {
+        network: dict[str, Any] = foreign.network | {
             "inputs": [
                 {"terms": self.state[key]} if key in vectors else {"camera": self.cameras[key].name}
                 for key in foreign.inputs
