@@ -67,6 +67,8 @@ def test_the_table_stops_fingers_that_advance_as_they_close():
     controller.move(low)
     message = refusal(ToolTarget(low.base_from_tool, 0.0), joints=ur_at(low), workspace=WIDE)
     assert "limits.finger_clearance" in message
+    with pytest.raises(ShadowError, match="finger_clearance"):  # in a stream they close before the arm has risen
+        controller.servo(down(0.45, 0, 0.05, width=0.0))
 
 
 def test_the_table_stops_a_wrist_while_the_tool_is_inside_the_workspace():
@@ -202,7 +204,7 @@ def test_no_sequence_of_goals_gets_past_the_limits(name, drift, goals):
         here = robot.tool_pose(arm.joints)
         rotation = here.rotation @ Pose.from_rotvec((0, 0, 0), turn).rotation
         target = ToolTarget(Pose.from_rotation(here.translation + drift + shift, rotation), width)
-        arm.visited.clear()
+        arm.visited, width_before = [], gripper.width
         try:
             controller.servo(target, 0.05) if kind == "servo" else controller.move(target, home=kind == "home")
         except ShadowError:
@@ -211,8 +213,10 @@ def test_no_sequence_of_goals_gets_past_the_limits(name, drift, goals):
         for joints in arm.visited[::-4]:
             assert limits.workspace.excess(robot.tool_pose(joints).translation) < 0.001
             assert (np.abs(joints - robot.joint_limits.T) > limits.joint_margin - 0.005).all()
-            points = np.concatenate(surface(robot, RobotState(joints, gripper.width if kind == "servo" else 0.04)))
-            assert points[:, 2].min() > limits.finger_clearance - 0.015  # the fingers' advance aside
+            points = np.concatenate(
+                surface(robot, RobotState(joints, gripper.width if kind == "servo" else width_before))
+            )
+            assert points[:, 2].min() > limits.finger_clearance - 0.002
             assert distance(points, POST) > 0
     for kind, start, goal, speed, *turn_speed in arm.commands:
         if kind == "line":

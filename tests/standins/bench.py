@@ -112,7 +112,8 @@ class Bench:
     def policy_process(self):
         """Another process, in the middle of a move."""
         with launched([sys.executable, "-m", __name__, self.namespace, *self.far_goal().to_action()]) as process:
-            eventually(self.is_under_way, 120)
+            eventually(lambda: self.is_under_way() or process.poll() is not None, 120)
+            assert process.poll() is None, process.stderr.read()
             yield process
 
     def halted(self):

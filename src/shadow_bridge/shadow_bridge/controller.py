@@ -94,7 +94,7 @@ class Controller:
                 target = self.guard.goal(target)
                 if not self.streaming:
                     self._come_to_rest()
-                line = self._accept(target)
+                line = self._accept(target, streaming=True)
                 self._arm.servo(target.base_from_tool, line.speed, line.turn_speed)
                 self.streaming = True
             self._grip(target.width)
@@ -133,8 +133,8 @@ class Controller:
             else:
                 self._measure()
 
-    def _accept(self, target: ToolTarget) -> Line:
-        line = self.guard.line(self.state.robot, self.state.arm.base_from_tool, target)
+    def _accept(self, target: ToolTarget, *, streaming: bool = False) -> Line:
+        line = self.guard.line(self.state.robot, self.state.arm.base_from_tool, target, streaming=streaming)
         self._confine()
         self._supervisor.accepted(target, self._clock.now())
         return line

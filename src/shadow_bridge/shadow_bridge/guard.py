@@ -59,7 +59,7 @@ class Guard:
             raise LimitError(f"The goal's width {width:g} is outside 0 to {WIDTH_RANGE[1]}. Give metres.")
         return min(max(width, 0.0), self._robot.max_width)
 
-    def line(self, state: RobotState, start: Pose, target: ToolTarget) -> Line:
+    def line(self, state: RobotState, start: Pose, target: ToolTarget, *, streaming: bool = False) -> Line:
         """Checks the way from the measured joints, whose tool pose the controller gives as `start`."""
         limits, goal = self._limits, target.base_from_tool
         metres, radians = start.distance_to(goal)
@@ -79,7 +79,7 @@ class Guard:
             self._robot.reach(goal, near=state.joints)  # names the goal, if that is what is out of reach
             raise
         path, way = np.array(joints), f"On the way to {goal}"
-        self._keep_clear(path, state.width, target.width, way)
+        self._keep_clear(path, state.width, target.width, way, streaming=streaming)
         self._keep_regular(path, way)
 
         seconds = max(metres / limits.speed, radians / limits.turn_speed, 1e-3)
@@ -115,7 +115,7 @@ class Guard:
         seconds = max(metres / limits.speed, radians / limits.turn_speed, turns.max() / limits.joint_speed, 1e-3)
         return Homing(joints, float(turns.max() / seconds))
 
-    def _keep_clear(self, path: Floats, width: float, last_width: float, way: str) -> None:
+    def _keep_clear(self, path: Floats, width: float, last_width: float, way: str, *, streaming: bool = False) -> None:
         robot, limits, hulls = self._robot, self._limits, self._hulls
         room = np.minimum(path - robot.joint_limits[:, 0], robot.joint_limits[:, 1] - path)
         if found := _violation(room, limits.joint_margin):
@@ -126,6 +126,8 @@ class Guard:
         states = [RobotState(joints, width) for joints in path]
         strokes = math.ceil(abs(last_width - width) / (2 * SAMPLE_METRES))
         states += [RobotState(path[-1], width + (last_width - width) * (i + 1) / strokes) for i in range(strokes)]
+        if streaming:  # the gripper does not wait for the arm
+            states += [RobotState(joints, last_width) for joints in path]
         poses = np.array([robot.link_poses(state) for state in states])
 
         heights, least = hulls.heights(poses) - limits.table, self._table_clearance
@@ -146,7 +148,7 @@ class Guard:
     def _keep_regular(self, path: Floats, way: str, *, lenient: bool = True) -> None:
         least = self._limits.min_singular_value
         values = np.linalg.svd([self._robot.jacobian(joints) for joints in path], compute_uv=False)[:, -1:]
-        if _violation(values, least) if lenient else values.min() < least:
+        if _violation(values.astype(float), least) if lenient else values.min() < least:
             raise LimitError(
                 f"{way}, the arm would near a singularity: the Jacobian's least singular value falls to"
                 f" {values.min():.3f}; limits.min_singular_value is {least:g}."

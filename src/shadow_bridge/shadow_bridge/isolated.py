@@ -54,7 +54,7 @@ class _Isolated:
     def _spawn(self, setup: Setup) -> None:
         self._pipe, theirs = Pipe()
         with theirs:
-            command = [sys.executable, "-m", "shadow_bridge.driver_process", str(theirs.fileno())]
+            command = [sys.executable, "-P", "-m", "shadow_bridge.driver_process", str(theirs.fileno())]
             # In a session of its own, so that Ctrl-C reaches only the bridge, which then stops things in order.
             self._child = subprocess.Popen(
                 command,

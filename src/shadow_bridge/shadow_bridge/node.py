@@ -77,7 +77,7 @@ class BridgeNode(ManagedNode, Supervisor):
         self._joints = self.create_publisher(JointState, "joint_states", qos.STREAM)
         self._commands = self.create_publisher(ToolCommand, "bridge/command", qos.STREAM)
         self._status = self.create_publisher(BridgeStatus, "bridge/status", qos.LATCHED)
-        self.create_subscription(Heartbeat, "bridge/heartbeat", lambda msg: self._watchdog.beat(msg.client), qos.RECENT)
+        self.create_subscription(Heartbeat, "bridge/heartbeat", self._on_heartbeat, qos.RECENT)
         self.create_subscription(ToolCommand, "bridge/servo", self._on_sample, qos.RECENT)
         for name, topic in cameras.items():
             self.create_subscription(CameraInfo, topic, partial(self._on_frame, name), qos.LATEST)
@@ -200,6 +200,9 @@ class BridgeNode(ManagedNode, Supervisor):
         self._interrupt("Reset on request.")
         self._call(lambda: self._controller.reset())
 
+    def _on_heartbeat(self, msg: Heartbeat) -> None:
+        self._watchdog.beat(msg.client)
+
     def _on_frame(self, camera: str, msg: CameraInfo) -> None:
         self._watchdog.frame(camera, stamp_from_msg(msg.header.stamp))
 
@@ -270,7 +273,7 @@ class BridgeNode(ManagedNode, Supervisor):
         else:
             self._goal, executor = goal, self.executor
             job, done = self._worker.submit(partial(self._move, goal.request)), Future(executor=executor)
-            job.add_done_callback(lambda _: (done.set_result(None), executor.wake()))
+            job.add_done_callback(lambda _: (done.set_result(None), executor.wake()))  # type: ignore[union-attr]
             await done
             self._goal = None
             result = MoveTool.Result(message=str(job.exception())) if job.exception() else job.result()
