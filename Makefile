@@ -10,7 +10,7 @@ BUILD_INPUTS := pyproject.toml requirements.lock packaging/CMakeLists.txt $(wild
 # A Panda needs a franky wheel built for its firmware. One that is installed stays.
 franka = $$($(1)/bin/pip show -q franky-control 2>/dev/null || echo franka)
 # The lock, with other versions of what needs NumPy 2.
-NUMPY_1_LOCK := grep -vE '^(numpy|opencv-python-headless|zarr|cmeel-.*|pin|libpinocchio|(lib)?coal|eigenpy)==' requirements.lock | cat - packaging/numpy1.lock
+NUMPY_1_LOCK := grep -vE '^(numpy|opencv-python-headless|pyarrow|zarr|cmeel-.*|pin|libpinocchio|(lib)?coal|eigenpy)==' requirements.lock | cat - packaging/numpy1.lock
 
 .PHONY: setup demo test lint test-colcon test-install lock
 
