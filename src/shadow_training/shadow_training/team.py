@@ -1,8 +1,8 @@
 """The processes that train together: one, or those that `torchrun` started."""
 
+import atexit
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -84,17 +84,15 @@ class _TeamSum(torch.autograd.Function):
     backward = forward  # type: ignore[assignment]
 
 
-@contextmanager
-def join_team(device_name: str) -> Iterator[Team]:
+def join_team(device_name: str) -> Team:
     device = choose_device(device_name, int(os.environ.get("LOCAL_RANK", 0)))
     if device.type == "cuda":
         torch.cuda.set_device(device)
     # Cluster schedulers set WORLD_SIZE too, for jobs that are no team.
     if not dist.is_torchelastic_launched() or os.environ["WORLD_SIZE"] == "1":
-        yield Team(device)
-        return
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
-    try:
-        yield Team(device, dist.get_rank(), dist.get_world_size())
-    finally:
-        dist.destroy_process_group()
+        return Team(device)
+    if not dist.is_initialized():
+        dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
+        # Not sooner. If DDP outlives the group, it joins gloo's threads while it holds the lock that they wait for.
+        atexit.register(dist.destroy_process_group)
+    return Team(device, dist.get_rank(), dist.get_world_size())

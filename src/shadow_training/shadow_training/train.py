@@ -74,7 +74,7 @@ def train(
     last = checkpoint_path(out, total)
 
     with ExitStack() as stack:
-        team = stack.enter_context(join_team(device))
+        team = join_team(device)
         if recipe.batch % team.size:
             raise ConfigError(f"A batch of {recipe.batch} does not divide among {team.size} processes. Set --batch.")
         share = recipe.batch // team.size
