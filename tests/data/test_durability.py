@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -149,7 +150,7 @@ def test_a_conversion_that_stops_at_any_write_is_readable_and_finishes_later(thr
 def test_kill_9_loses_no_episode_and_at_most_the_last_second(tmp_path, namespace):
     rig = share_dir() / "config/rigs/sim_panda.yaml"
     command = [sys.executable, "-m", "tests.data.live_recording", rig, tmp_path / "bags", namespace]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=share_dir()) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=Path(__file__).parents[2]) as process:
         try:
             last = int(process.stdout.readline())
         finally:

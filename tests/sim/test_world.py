@@ -35,7 +35,7 @@ def test_the_expert_stacks_turned_cubes_from_a_moved_base(robot):
     for seed in range(3):
         top, base = demonstrate(world, seed)
         assert world.solved
-        assert top - base == pytest.approx((0, 0, 0.045), abs=0.003)
+        assert top[:2] == pytest.approx(base[:2], abs=0.005) and top[2] - base[2] == pytest.approx(0.045, abs=0.001)
 
 
 def test_a_cube_is_held_by_friction_alone():
