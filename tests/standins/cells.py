@@ -25,7 +25,9 @@ from tests.standins.ur import UrController
 
 # Tests share their machine, so a watchdog may not bark at a mere pause. The benchmark runs with the defaults.
 PATIENT = {"max_state_age": 2.0, "max_image_age": 2.0, "max_silence": 2.0, "max_stall": 30.0}
-FRANKA_SIM_PYTHON = Path(os.environ.get("SHADOW_FRANKA_SIM", share_dir() / ".venv-franka-sim")) / "bin/python"
+FRANKA_SIM_PYTHON = (
+    Path(os.environ.get("SHADOW_FRANKA_SIM", Path(__file__).parents[2] / ".venv-franka-sim")) / "bin/python"
+)
 
 
 @dataclass
