@@ -50,12 +50,12 @@ class Recording:
         self.joints: dict[str, JointStateLog] = {}
         self.messages: dict[str, Messages] = {}
         self.counts: Counter[str] = Counter()
-        keepers: dict[int, Callable[[int, Data, Any], None]] = {}
+        keepers: dict[Topic, Callable[[int, Data, Any], None]] = {}
         first, last = 2**64, 0
         for topic, received, data, place in reader.records():
-            if id(topic) not in keepers:
-                keepers[id(topic)] = self._keeper(topic, data)
-            keepers[id(topic)](received, data, place)
+            if topic not in keepers:
+                keepers[topic] = self._keeper(topic, data)
+            keepers[topic](received, data, place)
             self.counts[topic.name] += 1
             if received < first:
                 first = received
