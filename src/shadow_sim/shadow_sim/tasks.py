@@ -82,8 +82,11 @@ class Stack:
         top, base = blocks
         grasp = self.blocks[0].side / 2 + 0.002
         release = grasp + self.blocks[1].side + 0.004
+        above = over(top, 0.09, OPEN)
+        # Turning on the way would let a policy continue its own turn, and never learn to look at the cube's.
+        unturned = ToolTarget(pointing_down(*above.base_from_tool.translation), OPEN)
         return in_steps([
-            over(top, 0.09, OPEN), over(top, grasp, OPEN), over(top, grasp, CLOSED), over(top, 0.095, CLOSED),
+            *([unturned] if self.max_yaw else []), above, over(top, grasp, OPEN), over(top, grasp, CLOSED), over(top, 0.095, CLOSED),
             over(base, 0.105, CLOSED), over(base, release, CLOSED), over(base, release, OPEN), over(base, 0.12, OPEN),
         ])  # fmt: skip
 
