@@ -1,4 +1,0 @@
-base: small
-steps: 6000
-network:
-  encoder: {crop: [80, 80]}
