@@ -86,7 +86,8 @@ class Stack:
         # Turning on the way would let a policy continue its own turn, and never learn to look at the cube's.
         unturned = ToolTarget(pointing_down(*above.base_from_tool.translation), OPEN)
         return in_steps([
-            *([unturned] if self.max_yaw else []), above, over(top, grasp, OPEN), over(top, grasp, CLOSED), over(top, 0.095, CLOSED),
+            *([unturned] if self.max_yaw else []), above,
+            over(top, grasp, OPEN), over(top, grasp, CLOSED), over(top, 0.095, CLOSED),
             over(base, 0.105, CLOSED), over(base, release, CLOSED), over(base, release, OPEN), over(base, 0.12, OPEN),
         ])  # fmt: skip
 
