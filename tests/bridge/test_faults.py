@@ -184,6 +184,8 @@ class TestUr(AnyArm):
         rig.bridge.suspend()
         at_rest(rig)
         rig.bridge.resume()
+        # On waking it may first miss its client's heartbeats, and only then hear from the driver.
+        eventually(lambda: rig.status.state == BridgeStatus.FAULT)
         stays_stopped(rig, "The bridge stalled", BridgeStatus.FAULT)
         assert move.exception(30)
 
