@@ -61,7 +61,9 @@ def save_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, 
         partial.touch()
         mode = partial.stat().st_mode  # safetensors would leave the file private, whatever the umask
         try:
-            save_file({name: value.detach().cpu().contiguous() for name, value in tensors.items()}, partial, metadata)
+            # Copies, since an imported policy's cameras may share one encoder, which safetensors refuses.
+            dense = {name: value.detach().to("cpu", copy=True).contiguous() for name, value in tensors.items()}
+            save_file(dense, partial, metadata)
         except SafetensorError as error:
             raise CheckpointError(f"Cannot write {path}: {error}.") from None
         partial.chmod(mode)
