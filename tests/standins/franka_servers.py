@@ -21,8 +21,12 @@ def commanded_speed(robot):
 
 
 def franky_sim(joints):
+    import pinocchio
     from franky_sim import SimulationServer
     from franky_sim.mujoco_simulator import MujocoSimulator
+
+    if not hasattr(pinocchio.Frame, "parentJoint"):  # its old name, in the last release that accepts NumPy 1
+        pinocchio.Frame.parentJoint = pinocchio.Frame.parent
 
     with MujocoSimulator() as simulator:
         robot = simulator.add_robot(initial_q=HOME, initial_hand_width=0.08)
