@@ -13,6 +13,7 @@
   <exec_depend>shadow_bridge</exec_depend>
   <exec_depend>shadow_camera</exec_depend>
   <exec_depend>shadow_core</exec_depend>
+  <exec_depend>shadow_calibration</exec_depend>
   <exec_depend>shadow_data</exec_depend>
   <exec_depend>shadow_mask</exec_depend>
   <exec_depend>shadow_node</exec_depend>

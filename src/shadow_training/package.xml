@@ -8,6 +8,7 @@
 
   <exec_depend>shadow_bridge</exec_depend>
   <exec_depend>shadow_core</exec_depend>
+  <exec_depend>shadow_calibration</exec_depend>
   <exec_depend>shadow_data</exec_depend>
   <exec_depend>shadow_policy</exec_depend>
   <exec_depend>shadow_sim</exec_depend>

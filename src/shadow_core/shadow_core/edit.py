@@ -12,6 +12,7 @@ from shadow_core.cameras import Camera, Pixels
 from shadow_core.edit_settings import EditSettings, PlacedRobot
 from shadow_core.errors import MismatchError
 from shadow_core.framing import Framing
+from shadow_core.misbelief import Misbelief
 from shadow_core.placement import Role, find_role
 from shadow_core.poses import Pose, ToolTarget
 from shadow_core.robot import RobotState, load_robot
@@ -60,14 +61,18 @@ class Stage:
         number = index + (index < self.role.index)
         return "virtual/" if number == 1 else f"virtual_{number}/"
 
-    def pose(self, state: RobotState) -> Staging:
+    def pose(self, state: RobotState, wrong: Misbelief | None = None) -> Staging:
         base_from_tool = self.real.tool_pose(state.joints)
         states, ik_error, reached = [], 0.0, True
         for index, (robot, base_from_real) in enumerate(zip(self.robots, self._bases_from_real, strict=True)):
             if index == self.role.index:
                 states.append(state)
                 continue
-            solution = robot.solve(base_from_real @ base_from_tool)
+            goal = base_from_real @ base_from_tool
+            if wrong:
+                solution = robot.solve(wrong.bases[index].inverse() @ goal, swivel=wrong.swivels[index])
+            else:
+                solution = robot.solve(goal)
             states.append(RobotState(solution.joints, state.width))
             ik_error, reached = max(ik_error, solution.metres), reached and solution.reached
         return Staging(tuple(states), base_from_tool, ik_error, reached)
@@ -159,12 +164,21 @@ class Editor:
         """The edit of each camera's RGB frame, taken when the real robot was in `state`."""
         return self.paint({name: framing.frame(frames[name]) for name, framing in self.framings.items()}, state)
 
-    def paint(self, pictures: dict[str, Pixels], state: RobotState) -> Observation:
+    def paint(self, pictures: dict[str, Pixels], state: RobotState, *, wrong: Misbelief | None = None) -> Observation:
         """The second half of `apply`, in place, on pictures that `framings` have already resized."""
-        staging = self.stage.pose(state)
+        believed = RobotState(state.joints + wrong.joints, state.width) if wrong else state
+        staging, bases = self.stage.pose(believed, wrong), self.stage.real_from_bases
+        if wrong:
+            bases = [b if i == self.stage.role.index else b @ wrong.bases[i] for i, b in enumerate(bases)]
         for name, picture in pictures.items() if self._painted else ():
-            camera_from_real, framing = self.camera_from_base(name, state), self.framings[name]
-            posed = [(staging.states[i], camera_from_real @ self.stage.real_from_bases[i]) for i in self._painted]
-            cv2.copyTo(self._paint, framing.cover(self.renderer.render(framing.mask_view, posed)), picture)
-        tool = ToolTarget(self.stage.role.source_from_base @ staging.base_from_tool, state.width)
+            camera_from_real, framing = self.camera_from_base(name, believed), self.framings[name]
+            view = framing.mask_view
+            if wrong:
+                camera_from_real = wrong.believed_from_camera @ camera_from_real
+                centre = {"cx": view.cx + wrong.shift[0] * view.fx, "cy": view.cy + wrong.shift[1] * view.fy}
+                view = view.model_copy(update={"fx": view.fx * wrong.zoom, "fy": view.fy * wrong.zoom} | centre)
+            posed = [(staging.states[i], camera_from_real @ bases[i]) for i in self._painted]
+            cv2.copyTo(self._paint, framing.cover(self.renderer.render(view, posed)), picture)
+        base_from_tool = self.stage.real.tool_pose(state.joints) if wrong else staging.base_from_tool
+        tool = ToolTarget(self.stage.role.source_from_base @ base_from_tool, state.width)
         return Observation(pictures, tool, staging.ik_error, staging)

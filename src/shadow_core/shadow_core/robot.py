@@ -6,6 +6,7 @@ import math
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -95,12 +96,14 @@ class Robot:
         )
         return jacobian
 
-    def solve(self, base_from_tool: Pose, near: ArrayLike | None = None) -> IkSolution:
+    def solve(self, base_from_tool: Pose, near: ArrayLike | None = None, swivel: float = 0.0) -> IkSolution:
         """The joints nearest to the rest posture for a tool pose. They depend on that pose alone.
 
         With `near`, the joints nearest to those instead: what a controller does that moves on from where it is.
+        With `swivel`, the elbow stands about that many metres aside, if the arm has a joint to spare.
         """
         start = self.rest if near is None else self._per_joint("near", near)
+        start = start + swivel * self._swivel if swivel else start
         goal = np.ascontiguousarray(base_from_tool.matrix)
         solution = kinematics.inverse(self._tree, self._chain, goal, start, start, self._weights, self.joint_limits)
         return IkSolution(*solution)
@@ -150,6 +153,15 @@ class Robot:
             raise ConfigError(f"{self.name} needs the joints {', '.join(missing)}, but got {', '.join(positions)}.")
         width = self.width_at(ours[self.gripper_joint]) if self.gripper_joint in ours else self.max_width
         return RobotState(np.array([ours[name] for name in self.joint_names], dtype=float), width)
+
+    @cached_property
+    def _swivel(self) -> Floats:
+        """At rest, the joint motion that keeps the tool still and moves the fastest link by a metre."""
+        if len(self.rest) <= 6:
+            return np.zeros(len(self.rest))
+        motion, step = np.linalg.svd(self.jacobian(self.rest))[2][-1], 1e-4
+        before, after = (self.link_poses(RobotState(self.rest + s * motion, 0.0))[:, :3, 3] for s in (0, step))
+        return np.sign(motion[np.abs(motion).argmax()]) * motion * step / np.linalg.norm(after - before, axis=1).max()
 
     @property
     def _all_joints(self) -> set[str]:

@@ -1,0 +1,1 @@
+"""Hand-eye calibration, silhouette refinement and the placement check."""
