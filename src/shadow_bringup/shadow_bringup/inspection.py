@@ -8,6 +8,7 @@ import numpy as np
 
 from shadow_core.cameras import Pixels
 from shadow_core.errors import ConfigError
+from shadow_core.rig_camera import Exposure
 from shadow_data import describe
 from shadow_data.bags.bag import Bag, bags_in
 from shadow_data.bags.storage import BagError
@@ -91,7 +92,7 @@ def _describe_checkpoint(path: Path) -> Description:
         "path": str(path),
         "method": info.edit.method,
         **robots,
-        **info.model_dump(mode="json"),
+        **info.model_dump(mode="json", exclude={"reference": {"backgrounds": {"__all__": {"png"}}}}),
     }
 
 
@@ -103,6 +104,9 @@ def _print_checkpoint(checkpoint: Description) -> None:
         place = ", ".join(f"{metres:.3f}" for metres in target["source_from_base"]["translation"])
         say(f"Target: {name}, its base at ({place}) m")
     describe.print_cameras(edit["cameras"])
+    say(f"Reference pictures: {', '.join(checkpoint['reference']['backgrounds']) or 'none'}")
+    for name, settings in checkpoint["reference"]["exposures"].items():
+        say(f"Recorded with {Exposure(**settings)} on {name}")
     say(f"Pictures of {width}x{height} at {checkpoint['rate']:g} Hz, for {checkpoint['max_steps']} steps at most")
     for part in ("network", "origin"):
         plain = (f"{key} {value}" for key, value in checkpoint[part].items() if not isinstance(value, dict))

@@ -25,6 +25,16 @@ class TfFrames(Config):
     child_frame: str
 
 
+class Exposure(Config):
+    """What a driver set a camera to."""
+
+    exposure: float | Literal["auto"]  # seconds
+    white_balance: float | Literal["auto"]  # kelvin
+
+    def __str__(self) -> str:
+        return f"`exposure: {self.exposure}` and `white_balance: {self.white_balance}`"
+
+
 class RigCamera(Config):
     driver: str
     size: tuple[Side, Side] = (640, 480)
@@ -40,6 +50,12 @@ class RigCamera(Config):
     intrinsics: Intrinsics | None = None  # by default the driver's own, from camera_info
     extrinsics: Extrinsics | None = None  # absent until the camera is calibrated
     tf: TfFrames | None = None  # in place of `extrinsics`: looked up once, as the graph starts
+
+    @property
+    def set_exposure(self) -> Exposure | None:
+        """None where Shadow does not set it: a lab's own camera node, a recording, the simulator."""
+        known = "exposure" in _DRIVER_SETTINGS[self.driver] and not self.recording
+        return Exposure(exposure=self.exposure, white_balance=self.white_balance) if known else None
 
     @field_validator("serial", mode="before")
     @classmethod

@@ -166,7 +166,9 @@ class _Converter:
 def _episode(demonstration: Demonstration, take: Take, frames: StagedFrames) -> NewEpisode:
     steps = take.steps
     columns = (steps.joints, steps.width, steps.stamps / SECOND, steps.action)
-    return NewEpisode(take.name, demonstration.cameras, *columns, frames, take.findings.warnings)
+    return NewEpisode(
+        take.name, demonstration.cameras, *columns, frames, take.findings.warnings, demonstration.exposures
+    )
 
 
 def _describe_faults(outcomes: Sequence[Outcome]) -> str:

@@ -9,7 +9,7 @@ import fnmatch
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +24,7 @@ from shadow_core.cameras import Camera, Pixels
 from shadow_core.config import Config
 from shadow_core.errors import ShadowError, unknown
 from shadow_core.poses import Floats
+from shadow_core.rig_camera import Exposure
 from shadow_core.robot import RobotState
 from shadow_core.specs import RobotSpec
 
@@ -48,6 +49,7 @@ class Entry(Config):
     checksum: str = ""  # of its steps
     excluded: bool = False
     warnings: tuple[str, ...] = ()
+    exposures: dict[str, Exposure] | None = None  # by camera, where the recorder knew
 
 
 class Index(Config):
@@ -93,6 +95,7 @@ class Episode:
     cameras: dict[str, Camera]
     excluded: bool = False
     warnings: tuple[str, ...] = ()
+    exposures: dict[str, Exposure] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return self.stop - self.start
@@ -119,7 +122,9 @@ class Dataset:
         for entry in self.index.episodes:
             start, self.steps = self.steps, self.steps + entry.steps
             cameras = self.index.calibrations[entry.calibration]
-            self.all_episodes.append(Episode(entry.name, start, self.steps, cameras, entry.excluded, entry.warnings))
+            self.all_episodes.append(
+                Episode(entry.name, start, self.steps, cameras, entry.excluded, entry.warnings, entry.exposures or {})
+            )
         self.episodes = [episode for episode in self.all_episodes if not episode.excluded]
 
     @cached_property

@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 from shadow_core.cameras import Camera
 from shadow_core.files import write_text
 from shadow_core.poses import Floats
+from shadow_core.rig_camera import Exposure
 from shadow_core.specs import RobotSpec
 from shadow_data.dataset import COLUMNS, INDEX, DatasetError, Entry, Index, chunk_name, is_dataset
 
@@ -65,6 +66,7 @@ class NewEpisode:
     action: Floats
     frames: StagedFrames
     warnings: tuple[str, ...] = ()
+    exposures: dict[str, Exposure] | None = None
 
 
 class DatasetWriter:
@@ -256,6 +258,7 @@ def _with_episode(index: Index, episode: NewEpisode, source: str, options: str) 
         options=options,
         checksum=checksum,
         warnings=episode.warnings,
+        exposures=episode.exposures or None,
     )
     deep = {*index.depth, *(camera for camera, depth, _ in episode.frames.shapes if depth)}
     return index.model_copy(update={"episodes": (*index.episodes, entry), "depth": tuple(sorted(deep))})

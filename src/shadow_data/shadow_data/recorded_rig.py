@@ -8,6 +8,7 @@ from collections.abc import Callable
 from shadow_core.cameras import Extrinsics, Intrinsics
 from shadow_core.config import Config
 from shadow_core.rig import CameraName, Rig
+from shadow_core.rig_camera import Exposure
 from shadow_core.specs import RobotSpec
 from shadow_data.bags.storage import BagError
 
@@ -20,6 +21,7 @@ class RecordedCamera(Config):
     image_topic: str
     intrinsics: Intrinsics | None = None  # where the rig overrides camera_info
     extrinsics: Extrinsics | None = None
+    exposure: Exposure | None = None
 
 
 class RecordedRig(Config):
@@ -33,7 +35,10 @@ class RecordedRig(Config):
     def of(cls, rig: Rig, resolve: Callable[[str], str] = str) -> RecordedRig:
         cameras = {
             name: RecordedCamera(
-                image_topic=resolve(rig.image_topic(name)), intrinsics=camera.intrinsics, extrinsics=camera.extrinsics
+                image_topic=resolve(rig.image_topic(name)),
+                intrinsics=camera.intrinsics,
+                extrinsics=camera.extrinsics,
+                exposure=camera.set_exposure,
             )
             for name, camera in rig.cameras.items()
         }

@@ -11,6 +11,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from safetensors import SafetensorError, safe_open
 
 from shadow_core.config import Config
+from shadow_core.drift.reference import Reference
 from shadow_core.edit_settings import EditSettings
 from shadow_core.errors import ShadowError
 from shadow_core.poses import Pose, ToolTarget
@@ -34,6 +35,7 @@ class CheckpointInfo(Config):
     start_pose: Pose  # the demonstrations' typical first state, in the source robot's base frame
     start_width: float = Field(ge=0)
     max_steps: PositiveInt  # after which a rollout has failed
+    reference: Reference = Reference()  # what the cameras saw then
     weights_digest: str = ""
     origin: dict[str, str | int | float] = Field(default_factory=dict)  # how it was made, for people to read
 

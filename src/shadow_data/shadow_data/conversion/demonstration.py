@@ -66,6 +66,8 @@ class Demonstration:
         self._motion = Motion.measured(recording, self.robot, options)
         self.views = calibrate(recording, images, stored, self.robot, self._motion.prefix, options)
         self.cameras: dict[str, Camera] = {name: view.camera for name, view in self.views.items()}
+        recorded = stored.cameras if stored else {}  # not --rig, which may have been edited since
+        self.exposures = {name: c.exposure for name, c in recorded.items() if c.exposure and name in self.views}
         self._scene = next(iter(self.views.values())).colour.time
         self._commands = read_commands(recording, self._motion, options)
         self.blocking = bool(self._commands and self._commands.blocking)
