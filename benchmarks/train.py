@@ -14,13 +14,14 @@ from typing import Any
 import torch
 
 from benchmarks import _upstream
-from benchmarks._demonstrations import TARGET, record, source_rig
+from benchmarks._demonstrations import TARGET, source_rig
 from benchmarks.inference import CONFIG, cases, milliseconds, upstream_changes
 from shadow_core.edit_settings import PlacedRobot
 from shadow_data.dataset import Dataset
 from shadow_policy.config import Input
 from shadow_policy.devices import choose_device
 from shadow_policy.network import DiffusionPolicy
+from shadow_training.demonstrations import record
 from shadow_training.frames import EditedFrames, FrameEditor
 from shadow_training.learner import Learner
 from shadow_training.loader import Batch, Loader

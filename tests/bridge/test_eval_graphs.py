@@ -8,7 +8,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from benchmarks._demonstrations import record
 from shadow_core.specs import RobotSpec
 from shadow_data.dataset import Dataset
 from shadow_interfaces.msg import SessionStatus, ToolCommand
@@ -17,6 +16,7 @@ from shadow_node.calls import TriggerClient
 from shadow_node.container import Container
 from shadow_node.messages import pose_from_msg
 from shadow_sim.rigs import sim_rig
+from shadow_training.demonstrations import record
 from tests.graphs.running import SHADOW_RUN, collect
 from tests.helpers import eventually
 from tests.standins import ur

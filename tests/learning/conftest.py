@@ -1,6 +1,7 @@
 import pytest
 
-from benchmarks._demonstrations import record, source_rig
+from benchmarks._demonstrations import source_rig
+from shadow_training.demonstrations import record
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
+from pydantic import model_validator
+
 from shadow_core.cameras import Camera
 from shadow_core.config import Config
 from shadow_core.errors import ConfigError
@@ -35,13 +37,34 @@ class Result(Config):
     method: str
     source: str
     robot: str
+    targets: tuple[str, ...] = ()  # those painted beside the source
     successes: int = 0
     episodes: int = 0
     seed: int = 0  # of the first episode
+    training_seed: int | None = None
     camera_noise: tuple[float, float] = (0.0, 0.0)  # metres and degrees
     variant: str = "default"
+    conditions: dict[str, bool | int | float | str] = {}  # where a simulated evaluation departs from the usual
     checkpoint_hash: str = ""
     trials: tuple[Trial, ...] = ()
+
+    @model_validator(mode="after")
+    def _adds_up(self) -> "Result":
+        if not 0 <= self.successes <= self.episodes:
+            raise ValueError(f"it has {self.successes} successes in {self.episodes} episodes")
+        return self
+
+    @property
+    def rate(self) -> float:
+        return self.successes / (self.episodes or 1)
+
+    @property
+    def remarks(self) -> str:
+        """What sets this row apart from others of its task, method and robots."""
+        words = [self.variant] if self.variant != "default" else []
+        words += ["{:g} m, {:g}° off".format(*self.camera_noise)] if any(self.camera_noise) else []
+        words += [f"for {', '.join(self.targets)}"] if self.targets not in ((), (self.robot,)) else []
+        return "; ".join(words + ([f"training seed {self.training_seed}"] if self.training_seed else []))
 
     def with_trials(self, trials: Sequence[Trial]) -> "Result":
         successes = self.successes + sum(trial.outcome == "success" for trial in trials)
@@ -68,13 +91,13 @@ def add_results(path: Path, rows: Sequence[Result]) -> None:
         stored += rows
 
 
-def add_trial(path: Path, row_key: Result, trial: Trial) -> Result:
-    """Adds a trial to the row that differs from `row_key` only in its tallies, or to a new one. Returns that row."""
+def add_trials(path: Path, row_key: Result, trials: Sequence[Trial]) -> Result:
+    """Adds to the row that differs from `row_key` only in its tallies, or to a new one. Returns that row."""
     with _updating(path) as stored:
         index = next((i for i, row in enumerate(stored) if row.same_experiment(row_key)), len(stored))
         if index == len(stored):
             stored.append(row_key)
-        stored[index] = stored[index].with_trials([trial])
+        stored[index] = stored[index].with_trials(trials)
         return stored[index]
 
 

@@ -16,7 +16,7 @@ from sensor_msgs.msg import CameraInfo
 from shadow_core.cameras import Camera, Intrinsics
 from shadow_core.errors import ShadowError
 from shadow_core.rig import Rig
-from shadow_data.results import Outcome, Result, Trial, add_trial, read_results
+from shadow_data.results import Outcome, Result, Trial, add_trials, read_results
 from shadow_data.video import VideoWriter
 from shadow_interfaces.action import RunEpisode
 from shadow_interfaces.msg import Observation
@@ -175,7 +175,7 @@ class Trials:
             calibration=self._calibration(),
         )
         try:
-            add_trial(self._results, self._row, trial)
+            add_trials(self._results, self._row, [trial])
         except OSError as error:
             raise ShadowError(f"Cannot write {self._results}: {error.strerror}. Mend that and answer again.") from None
         self._run = None

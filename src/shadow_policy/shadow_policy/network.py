@@ -106,7 +106,7 @@ class DiffusionPolicy(nn.Module):
         images: Mapping[str, Tensor],
         state: Tensor,
         noise: Tensor,
-        generator: torch.Generator | None = None,
+        generator: torch.Generator | list[torch.Generator] | None = None,
         diffusion: DiffusionConfig | None = None,
     ) -> Tensor:
         """The whole horizon's actions, (batch, horizon, size), from `noise` of that shape. DDPM draws more noise."""

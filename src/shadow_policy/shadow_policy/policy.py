@@ -22,6 +22,7 @@ from shadow_policy.cuda import Graphed
 from shadow_policy.devices import choose_device
 from shadow_policy.layout import decode, encode
 from shadow_policy.network import DiffusionPolicy
+from shadow_policy.rollout import Question
 from shadow_policy.weights import Checkpoint, load_checkpoint
 
 TOLERANCE = (1e-3, math.radians(0.5))  # from the actions that a checkpoint's sample had when it was saved
@@ -59,14 +60,16 @@ def deviation(first: Tensor, second: Tensor, config: NetworkConfig) -> tuple[flo
 class Policy:
     """Get one from `load`."""
 
-    def __init__(self, checkpoint: Checkpoint, device: str = "auto", *, exact: bool = False) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, device: str = "auto", *, exact: bool = False, batched: bool = False
+    ) -> None:
         self.info, self.device, sample = checkpoint.info, choose_device(device), checkpoint.sample
         self._typical, self._lock = checkpoint.network.state.mean.cpu().numpy(), threading.Lock()
         plain = checkpoint.network.to(self.device)
         large = sum(weight.numel() for weight in plain.denoiser.parameters()) > WORTH_HALVING
-        halves = not exact and large and (self.device.type == "cuda" or reads_halves())
+        halves = not (exact or batched) and large and (self.device.type == "cuda" or reads_halves())
         for half in (True, False) if halves else (False,):
-            self.network, self.half = accelerate(plain, half=half), half
+            self.network, self.half = plain if batched else accelerate(plain, half=half), half
             with torch.inference_mode():
                 metres, radians = deviation(sample.replay(self.network), sample.actions, self.info.network)
             if max(metres / TOLERANCE[0], radians / TOLERANCE[1]) <= (HALF_TOLERANCE if half else 1):
@@ -78,36 +81,42 @@ class Policy:
         )
 
     @classmethod
-    def load(cls, path: str | Path, device: str = "auto", *, exact: bool = False) -> "Policy":
+    def load(cls, path: str | Path, device: str = "auto", *, exact: bool = False, batched: bool = False) -> "Policy":
         """Checked against the checkpoint's own sample, and so already warm.
 
         A large denoiser is held as fp16 where the sample shows that to be harmless, unless `exact`.
+        With `batched` it takes any number of inputs at once, and forgoes the fast path for a single one.
         """
-        return cls(load_checkpoint(path), device, exact=exact)
+        return cls(load_checkpoint(path), device, exact=exact, batched=batched)
 
-    @torch.inference_mode()
     def predict(self, history: Sequence[Observation], seed: int) -> list[ToolTarget]:
         """The chunk to execute, in the source robot's base frame, and within the range of the demonstrations.
 
         `history` is oldest first. Where it is shorter than `observation_steps` its first entry repeats, as in training.
         """
+        return self.answer([Question(history, seed)])[0]
+
+    @torch.inference_mode()
+    def answer(self, questions: Sequence[Question]) -> list[list[ToolTarget]]:
+        """`predict` for several robots at once, if it was loaded as `batched`. Each has the noise of its own seed."""
         config, network = self.info.network, self.network
-        seen = [history[max(0, len(history) - back)] for back in range(config.observation_steps, 0, -1)]
+        backs = range(config.observation_steps, 0, -1)
+        seen = [asked.history[max(0, len(asked.history) - back)] for asked in questions for back in backs]
         for picture in (step.images[name] for step in seen for name in config.cameras):
             if picture.shape[1::-1] != self.info.edit.size:
                 raise MismatchError(f"The policy takes pictures of {self.info.edit.size}, not {picture.shape[1::-1]}.")
         images = {name: self._batch([step.images[name] for step in seen]) for name in config.cameras}
-        state = encode([step.tool for step in seen], config.state, config.conventions, self._typical)
-        generator = torch.Generator().manual_seed(seed % 2**63)
-        noise = torch.randn((1, config.horizon, config.action_size), generator=generator).to(self.device)
+        state = self._batch(list(encode([step.tool for step in seen], config.state, config.conventions, self._typical)))
+        generators = [torch.Generator().manual_seed(asked.seed % 2**63) for asked in questions]
+        noise = torch.stack([torch.randn((config.horizon, config.action_size), generator=g) for g in generators])
         with self._lock:  # the fast paths work in buffers of their own
-            actions = network.sample(images, self._batch(list(state)).float(), noise, generator)[0, config.executed]
+            actions = network.sample(images, state.float(), noise.to(self.device), generators)[:, config.executed]
         if not actions.isfinite().all():
             raise CheckpointError(
                 "The policy gave actions that are not numbers. Check the robot's state and the weights."
             )
-        actions = actions.clamp(network.action.low, network.action.high)
-        return decode(actions.cpu().double().numpy(), config.action, config.conventions)
+        chunks = actions.clamp(network.action.low, network.action.high).cpu().double().numpy()
+        return [decode(chunk, config.action, config.conventions) for chunk in chunks]
 
     def _batch(self, steps: Sequence[np.ndarray]) -> Tensor:
-        return torch.from_numpy(np.stack(steps)[None]).to(self.device)
+        return torch.from_numpy(np.stack(steps)).unflatten(0, (-1, self.info.observation_steps)).to(self.device)

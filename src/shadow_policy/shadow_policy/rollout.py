@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from shadow_core.edit import Observation
@@ -47,12 +47,30 @@ class Step:
     plan: Sequence[ToolTarget]  # the action about to be taken, then the rest of its chunk
 
 
+@dataclass
+class Question:
+    """The arguments of `Predictor.predict`. Whoever is asked fills in the plan."""
+
+    history: Sequence[Observation]
+    seed: int
+    plan: list[ToolTarget] = field(default_factory=list)
+
+
 def noise_seed(episode_seed: int, step: int) -> int:
     return episode_seed * 100_003 + step
 
 
 def blocking_rollout(policy: Predictor, plant: Plant, max_steps: int, seed: int) -> Iterator[Step]:
     """The paper's loop. Each step is yielded before it is taken, so a caller that stops iterating stops the robot."""
+    for step in blocking_steps(policy, plant, max_steps, seed):
+        if isinstance(step, Question):
+            step.plan += policy.predict(step.history, step.seed)
+        else:
+            yield step
+
+
+def blocking_steps(policy: Predictor, plant: Plant, max_steps: int, seed: int) -> Iterator[Step | Question]:
+    """That loop, with its predictions left to the caller, who can so batch those of several robots."""
     history: deque[Observation] = deque(maxlen=policy.info.observation_steps)
     plan: list[ToolTarget] = []
     ended = plant.move(policy.info.start, home=True)
@@ -60,7 +78,8 @@ def blocking_rollout(policy: Predictor, plant: Plant, max_steps: int, seed: int)
         _, observation = plant.observe(ended)
         # As in training, the first observation stands in for those before it.
         history.extend([observation] * (1 if history else policy.info.observation_steps))
-        plan = plan or policy.predict(history, noise_seed(seed, step))
+        if not plan:
+            yield Question(tuple(history), noise_seed(seed, step), plan)
         yield Step(observation, plan)
         ended, plan = plant.move(plan[0]), plan[1:]
 

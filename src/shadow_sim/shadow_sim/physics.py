@@ -56,7 +56,7 @@ class Physics:
 
         self._blocks = []
         for block in blocks:
-            shape = bullet.createCollisionShape(bullet.GEOM_BOX, halfExtents=[block.side / 2] * 3)
+            shape = bullet.createCollisionShape(**block.shape(bullet, "height"))
             self._blocks.append(bullet.createMultiBody(block.mass, shape))
             bullet.changeDynamics(self._blocks[-1], -1, lateralFriction=0.8)
 

@@ -12,6 +12,7 @@ from shadow_core.rig import Rig
 from shadow_core.rig_camera import RigCamera
 from shadow_core.robot import load_robot
 from shadow_core.specs import RobotSpec
+from shadow_sim.simulators import Simulator, find_simulator
 from shadow_sim.tasks import START
 
 WORLD_FROM_CAMERA = Pose.looking_at((1.10, 0.42, 0.58), (0.42, 0.0, 0.19))
@@ -49,13 +50,19 @@ def world_from_base(rig: Rig) -> Pose:
     return WORLD_FROM_CAMERA @ base_from_fixed_camera(rig.robot, rig.extrinsics(next(iter(rig.cameras)))).inverse()
 
 
-def rig_for_checkpoint(settings: EditSettings, robot: RobotSpec | None = None, placement: Pose | None = None) -> Rig:
+def rig_for_checkpoint(
+    settings: EditSettings,
+    robot: RobotSpec | None = None,
+    placement: Pose | None = None,
+    simulator: Simulator | None = None,
+    task: str = "stack",
+) -> Rig:
     """A simulated rig with the checkpoint's lens. By default it is the first target, where that was trained."""
     robot = robot or settings.robots[bool(settings.targets)].robot
     *_, trained = trained_placements(settings, robot).values()
     (name, scene), *others = settings.cameras.items()
-    rig = sim_rig(robot, placement or trained, scene.intrinsics)
-    cameras = {name: rig.cameras["camera"]}
+    rig = (simulator or find_simulator("pybullet")).rig(robot, task, placement or trained, scene.intrinsics)
+    cameras = {name: next(iter(rig.cameras.values()))}
     source, base_from_source = load_robot(settings.source), (placement or trained).inverse()
     for name, camera in others:
         parent_frame, child_frame = camera.extrinsics.parent_frame, camera.extrinsics.child_frame

@@ -23,9 +23,7 @@ class View:
         bullet.createMultiBody(0, -1, bullet.createVisualShape(bullet.GEOM_BOX, **_TABLE), (0.3, 0, -0.01))
         self.robot = DrawnRobot(bullet, world.robot, tolerance)
         self._blocks = [
-            bullet.createMultiBody(
-                0, -1, bullet.createVisualShape(bullet.GEOM_BOX, halfExtents=[b.side / 2] * 3, rgbaColor=b.rgba)
-            )
+            bullet.createMultiBody(0, -1, bullet.createVisualShape(**b.shape(bullet, "length"), rgbaColor=b.rgba))
             for b in world.task.blocks
         ]
 

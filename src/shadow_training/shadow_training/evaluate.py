@@ -1,122 +1,105 @@
-"""Closed-loop rollouts in simulation, without ROS: the live graph's edit, rollout loop and guard, in one thread."""
+"""Closed-loop rollouts in simulation, without ROS. Several scenes run side by side, and share the policy's batches."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 
-from shadow_bridge.controller import Controller
 from shadow_core.cameras import Pixels
-from shadow_core.edit import Editor, IkWatch, Observation
-from shadow_core.errors import ConfigError, ShadowError, unknown
-from shadow_core.poses import Pose, ToolTarget
+from shadow_core.errors import ShadowError
+from shadow_core.poses import ToolTarget
 from shadow_core.progress import console
-from shadow_core.rig import Rig
-from shadow_core.specs import RobotSpec
-from shadow_data.results import Outcome, Result, Trial, add_results
+from shadow_data.results import Outcome, Result, Trial, add_results, add_trials, read_results
 from shadow_data.video import VideoWriter, side_by_side
 from shadow_policy.policy import Policy
-from shadow_policy.rollout import ROLLOUTS
-from shadow_sim.devices import devices_of
-from shadow_sim.rigs import rig_for_checkpoint
-from shadow_sim.tasks import EVAL_SEED, find_task
-from shadow_sim.view import View
-from shadow_sim.world import World
+from shadow_policy.rollout import ROLLOUTS, Question, blocking_steps
+from shadow_sim.simulators import find_simulator
+from shadow_training.evaluation import Evaluation
+from shadow_training.plant import SimPlant
 
 VIDEO_FPS = 5
+Film = list[tuple[Pixels, Pixels]]  # the scene camera's frame and its edit, at each step
+Episode = Generator[Question, list[ToolTarget] | None, tuple[Trial, Film]]
 
 
-class SimPlant:
-    def __init__(self, policy: Policy, rig: Rig, task: str, renderer: str) -> None:
-        self._editor = Editor.for_deployment(policy.info.edit, rig.robot, rig.calibration(), renderer)
-        self._base_from_source = self._editor.stage.role.source_from_base.inverse()
-        self.world = World(rig, find_task(task))
-        self._view = View(self.world)
-        self._controller = Controller(rig, devices_of(self.world))
-        self.watch = IkWatch()
-
-    def reset(self, seed: int) -> None:
-        self.world.reset(seed)
-        self._controller.reset()
-        self._controller.start()
-
-    def move(self, target: ToolTarget, *, home: bool = False) -> int:
-        return self._controller.move(target.seen_from(self._base_from_source), home=home)
-
-    def stream(self, target: ToolTarget, until: int) -> None:
-        self._controller.servo(target.seen_from(self._base_from_source), (until - self.world.now()) / 1e9)
-
-    def observe(self, since: int) -> tuple[int, Observation]:
-        snapshot = self.world.snapshot
-        self.frames = {name: self._view.render(snapshot, camera) for name, camera in self._editor.cameras.items()}
-        observation = self._editor.apply(self.frames, snapshot.robot)
-        self.watch.see(observation.staging)
-        return snapshot.stamp, observation
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    checkpoint: Path
-    robot: RobotSpec | None = None  # by default the checkpoint's first target
-    placement: Pose | None = None  # by default where that robot was trained
-    task: str = "stack"
-    episodes: int = 50
-    seed: int = EVAL_SEED
-    videos: int = 2  # of each outcome
-    renderer: str = "numba"
-    motion: str = "blocking"
-    variant: str = ""
-
-
-def evaluate(evaluation: Evaluation, out: Path, on_progress: Callable[[int, int], None] | None = None) -> Result:
-    """Adds a row to `out/results.json`, and returns it."""
-    if evaluation.motion not in ROLLOUTS:
-        raise ConfigError(unknown("motion", evaluation.motion, ROLLOUTS))
-    policy = Policy.load(evaluation.checkpoint)
-    settings = policy.info.edit
-    rig = rig_for_checkpoint(settings, evaluation.robot, evaluation.placement)
-    plant = SimPlant(policy, rig, evaluation.task, evaluation.renderer)
-    trials: list[Trial] = []
-    for seed in range(evaluation.seed, evaluation.seed + evaluation.episodes):
-        trial, pictures = _episode(policy, plant, evaluation.motion, seed)
-        if pictures and sum(earlier.outcome == trial.outcome for earlier in trials) < evaluation.videos:
-            video = (
-                Path("videos")
-                / f"{policy.info.digest[:8]}_{rig.digest()[:8]}_{evaluation.task}_{evaluation.motion}_{seed}.mp4"
-            )
-            with VideoWriter(out / video, VIDEO_FPS) as writer:
-                for raw, edited in pictures:
+def evaluate(
+    evaluation: Evaluation, out: Path, on_progress: Callable[[int, int], None] | None = None, *, resume: bool = False
+) -> Result:
+    """Adds a row to `out/results.json`, and returns it. With `resume`, it completes a row of the same evaluation."""
+    settings, rig, empty = evaluation.prepare()
+    row, simulator = empty, find_simulator(evaluation.simulator)
+    if resume:
+        row = next((stored for stored in read_results(out / "results.json") if stored.same_experiment(row)), row)
+    seeds = range(evaluation.seed + row.episodes, evaluation.seed + evaluation.episodes)
+    if not seeds:
+        return row
+    batch = min(evaluation.batch, len(seeds)) if evaluation.motion == "blocking" else 1
+    plants = [
+        SimPlant(settings, simulator, rig, evaluation.task, evaluation.faults, evaluation.renderer)
+        for _ in range(batch)
+    ]
+    policy = Policy.load(evaluation.checkpoint, evaluation.device, batched=batch > 1)
+    trials, filmed = [], Counter(trial.outcome for trial in row.trials if trial.video)
+    for trial, film in _episodes(policy, plants, evaluation, iter(seeds)):
+        if film and filmed[trial.outcome] < evaluation.videos:
+            filmed[trial.outcome] += 1
+            trial = trial.replace(video=f"videos/{empty.digest()}_{trial.seed}.mp4")
+            with VideoWriter(out / str(trial.video), VIDEO_FPS) as writer:
+                for raw, edited in film:
                     writer.add(side_by_side(raw, edited))
-            trial = trial.replace(video=str(video))
         trials.append(trial)
         if on_progress:
-            on_progress(len(trials), evaluation.episodes)
-    if plant.watch.warning and settings.method == "shadow":
-        console.print(plant.watch.warning)
-    row = Result(
-        simulator="pybullet",
-        task=evaluation.task,
-        method=settings.method,
-        source=settings.source.name,
-        robot=rig.robot.name,
-        seed=evaluation.seed,
-        variant=evaluation.variant or ("default" if evaluation.motion == "blocking" else evaluation.motion),
-        checkpoint_hash=policy.info.digest,
-    ).with_trials(trials)
-    add_results(out / "results.json", [row])
+            on_progress(row.episodes + len(trials), evaluation.episodes)
+    if plants[0].watch.warning and settings.method == "shadow" and not any(evaluation.faults.camera_noise):
+        console.print(plants[0].watch.warning)
+    trials.sort(key=lambda trial: trial.seed)
+    if resume:
+        return add_trials(out / "results.json", empty, trials)
+    add_results(out / "results.json", [row := row.with_trials(trials)])
     return row
 
 
-def _episode(policy: Policy, plant: SimPlant, motion: str, seed: int) -> tuple[Trial, list[tuple[Pixels, Pixels]]]:
-    plant.reset(seed)
-    pictures, message, began = [], "", plant.world.now()
+def _episodes(
+    policy: Policy, plants: list[SimPlant], evaluation: Evaluation, seeds: Iterator[int]
+) -> Iterator[tuple[Trial, Film]]:
+    """In the order in which they end. A plant runs until it needs a chunk; then all that wait get theirs at once."""
+    running = {plant: _episode(policy, plant, evaluation, seed) for plant, seed in zip(plants, seeds, strict=False)}
+    answers: dict[SimPlant, list[ToolTarget]] = {}
+    while running:
+        questions: dict[SimPlant, Question] = {}
+        for plant in plants:
+            while plant in running and plant not in questions:
+                try:
+                    questions[plant] = running[plant].send(answers.pop(plant, None))
+                except StopIteration as end:
+                    yield end.value
+                    del running[plant]
+                    if (seed := next(seeds, None)) is not None:
+                        running[plant] = _episode(policy, plant, evaluation, seed)
+        answers = dict(zip(questions, policy.answer(list(questions.values())) if questions else (), strict=True))
+
+
+def _episode(policy: Policy, plant: SimPlant, evaluation: Evaluation, seed: int) -> Episode:
+    most, film, message = evaluation.max_steps or policy.info.max_steps, [], ""
     outcome: Outcome = "timeout"
+    began = None
     try:
-        for step in ROLLOUTS[motion](policy, plant, policy.info.max_steps, seed):
+        plant.reset(seed)
+        began, blocking = plant.now(), evaluation.motion == "blocking"
+        rollout = blocking_steps if blocking else ROLLOUTS[evaluation.motion]
+        for step in rollout(policy, plant, most, seed):
+            if isinstance(step, Question):
+                step.plan += (yield step) or ()
+                continue
             scene, edited = next(iter(step.observation.images.items()))
-            pictures.append((plant.frames[scene], edited))
-            if plant.world.solved:
+            film.append((plant.sight.frames[scene], edited))
+            if plant.scene.solved:
                 break
     except ShadowError as error:  # the guard's refusal, which would end a real trial too
         outcome, message = "fault", str(error)
-    outcome, seconds = "success" if plant.world.solved else outcome, round((plant.world.now() - began) / 1e9, 2)
-    return Trial(outcome=outcome, seed=seed, steps=len(pictures), seconds=seconds, message=message), pictures
+    return Trial(
+        outcome="success" if plant.scene.solved else outcome,
+        seed=seed,
+        steps=len(film),
+        seconds=began and round((plant.now() - began) / 1e9, 2),
+        message=f"{plant.note} {message}".strip(),
+    ), film

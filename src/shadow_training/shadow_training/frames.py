@@ -6,11 +6,12 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from shadow_core.cameras import Pixels
+from shadow_core.cameras import Camera, Pixels
 from shadow_core.edit import Editor, IkWatch, Observation, Stage
 from shadow_core.edit_settings import EditSettings
 from shadow_core.errors import ConfigError, UnreachableError
@@ -18,8 +19,10 @@ from shadow_core.files import atomic, cache_dir
 from shadow_core.placement import Role
 from shadow_core.progress import console, track
 from shadow_data.dataset import Dataset, Episode
+from shadow_training.noise import Disturbance
 
 KEEP_SECONDS = 14 * 86400  # after which an unused cache file is removed
+MOST_EDITORS = 256  # one for each calibration
 MOST_UNREACHED = 0.25  # of the steps
 
 
@@ -28,19 +31,25 @@ class FrameEditor:
 
     def __init__(self, dataset: Dataset, settings: EditSettings) -> None:
         self.dataset, self.settings = dataset, settings
-        self._editor = Editor.for_source(settings)
+        self._calibrations: dict[int, dict[str, Camera]] = {}  # episodes that share a calibration share its object
+        self._editors = lru_cache(MOST_EDITORS)(lambda key: Editor.for_source(settings, self._calibrations[key]))
+
+    def editor(self, episode: Episode) -> Editor:
+        self._calibrations.setdefault(id(episode.cameras), episode.cameras)
+        return self._editors(id(episode.cameras))
 
     def __call__(self, episode: Episode, step: int) -> Observation:
-        if any(episode.cameras[name] != camera for name, camera in self._editor.cameras.items()):
-            self._editor = Editor.for_source(self.settings, episode.cameras)
         frames = {name: self.dataset.frame(step, name) for name in self.settings.cameras}
-        return self._editor.apply(frames, self.dataset.state(step))
+        return self.editor(episode).apply(frames, self.dataset.state(step))
 
 
 class EditedFrames:
     """Rows are the steps of the episodes in use, in order. The file is mapped, so it may be larger than memory."""
 
     def __init__(self, dataset: Dataset, settings: EditSettings, *, show_progress: bool = True) -> None:
+        if settings.method != "shadow":  # only it paints the targets, so all others share a cache whatever theirs are
+            settings = settings.replace(targets=())
+        self.settings, self._show_progress = settings, show_progress
         self._cameras, self._edit = list(settings.cameras), FrameEditor(dataset, settings)
         self._steps = [(episode, step) for episode in dataset.episodes for step in range(episode.start, episode.stop)]
         self.steps = np.array([step for _, step in self._steps])  # of the dataset, for each row
@@ -62,9 +71,25 @@ class EditedFrames:
             os.utime(self.path)
             self._pixels = np.asarray(np.memmap(self.path, np.uint8, "r", shape=shape))
 
-    def take(self, rows: np.ndarray) -> dict[str, Pixels]:
-        """For each camera, a new array of `rows.shape` pictures."""
+    def take(self, rows: np.ndarray | int) -> dict[str, Pixels]:
+        """For each camera, the pictures of these rows; an array of rows gives copies."""
         return {name: self._pixels[rows, index] for index, name in enumerate(self._cameras)}
+
+    def disturbed(self, row: int, disturbance: Disturbance) -> dict[str, Pixels]:
+        """The row's pictures in another light, painted as a wrong calibration would have it."""
+        episode, step = self._steps[row]
+        pictures = {name: disturbance.relit(picture) for name, picture in self.unedited.take(row).items()}
+        if self.unedited is not self:
+            self._edit.editor(episode).paint(pictures, self._edit.dataset.state(step), wrong=disturbance.wrong)
+        return pictures
+
+    @cached_property
+    def unedited(self) -> "EditedFrames":
+        """The same rows, only resized."""
+        if self.settings.method == "naive":
+            return self
+        plain = self.settings.replace(method="naive")
+        return EditedFrames(self._edit.dataset, plain, show_progress=self._show_progress)
 
     def _edited(self, row: int) -> bytes:
         return b"".join(image.tobytes() for image in self._edit(*self._steps[row]).images.values())

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from shadow_core.cameras import Pixels
 from shadow_core.poses import ToolTarget
 from shadow_core.robot import load_robot
 from shadow_data.dataset import Dataset
@@ -14,6 +15,7 @@ from shadow_policy.config import NetworkConfig
 from shadow_policy.layout import ROTATIONS, Term, encode, spans
 from shadow_policy.network import DiffusionPolicy, Normaliser
 from shadow_training.frames import EditedFrames
+from shadow_training.noise import NO_NOISE, Noise
 
 SMALLEST_UNIT = 0.02  # metres; a coordinate that barely varies is not stretched, nor is its noise
 _SPLIT, _ORDER, _TRAINING, _VALIDATION = range(4)  # independent random streams
@@ -39,7 +41,11 @@ class Loader:
         network: DiffusionPolicy,
         validation: float,
         seed: int,
+        noise: Noise = NO_NOISE,
     ) -> None:
+        self._noise, self._joints = noise, dataset.joints.shape[1]
+        if noise.samples:
+            frames.unedited  # noqa: B018 (its cache is made now, and not in the first step)
         self.frames, self.seed, self.device = frames, seed, network.action.scale.device
         self.config: NetworkConfig = network.config
         config, robot = self.config, load_robot(dataset.robot)
@@ -90,11 +96,24 @@ class Loader:
         # A window begins at the oldest observation, and repeats its episode's ends where it passes them.
         window = (now + np.arange(config.horizon) - config.executed.start).clip(self._first[now], self._last[now])
         seen = window[:, : config.observation_steps]
+        images = self.frames.take(seen)
+        if augment and self._noise.samples:
+            self._disturb(images, seen, random.integers(2**63, size=count)[part])
         return Batch(
-            {name: self._tensor(images) for name, images in self.frames.take(seen).items()},
+            {name: self._tensor(pictures) for name, pictures in images.items()},
             *map(self._tensor, (self.state[seen], self.actions[window], noise[part], timesteps[part])),
             self._tensor(shifts[part]) if augment else None,
         )  # type: ignore[call-arg]
+
+    def _disturb(self, images: dict[str, Pixels], seen: np.ndarray, seeds: np.ndarray) -> None:
+        robots = len(self.frames.settings.robots)
+        for sample, (rows, seed) in enumerate(zip(seen.tolist(), seeds, strict=True)):
+            disturbance = self._noise.draw(np.random.default_rng(seed), self._joints, robots)
+            if disturbance is None:
+                continue
+            for step, row in enumerate(rows):
+                for name, picture in self.frames.disturbed(row, disturbance).items():
+                    images[name][sample, step] = picture
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         tensor = torch.from_numpy(array)

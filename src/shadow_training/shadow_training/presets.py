@@ -9,6 +9,7 @@ from shadow_core.cameras import Side
 from shadow_core.config import Config, read_yaml
 from shadow_core.errors import ConfigError, unknown
 from shadow_policy.config import DenoiserConfig, DiffusionConfig, EncoderConfig, NetworkConfig
+from shadow_training.noise import Noise
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 
@@ -27,6 +28,7 @@ class Recipe(Config):
     warmup_steps: Annotated[int, Field(ge=0)] = 500  # but at most 5 % of the run
     decay: Literal["cosine", "linear"] = "cosine"
     ema: bool = True  # whether checkpoints hold a moving average of the weights
+    noise: Noise = Noise()
     validation: Fraction = 0.02  # of the episodes
 
     @model_validator(mode="after")

@@ -4,18 +4,13 @@ import base64
 from pathlib import Path
 
 import jinja2
-from scipy.stats import binomtest
 
 from shadow_core.errors import ConfigError
 from shadow_core.files import write_text
 from shadow_data.results import Result, Trial, read_results
+from shadow_training.statistics import ALPHA, shadow_beside, wilson_interval, z_test
 
 VIDEOS_PER_OUTCOME = 2
-
-
-def wilson_interval(row: Result) -> tuple[float, float]:
-    """The 95 % interval of a row's success rate."""
-    return tuple(binomtest(row.successes, row.episodes).proportion_ci(method="wilson")) if row.episodes else (0, 1)
 
 
 def write_report(folder: Path) -> Path:
@@ -34,6 +29,10 @@ def write_report(folder: Path) -> Path:
                 shown.append((trial, base64.b64encode(path.read_bytes()).decode()))
         return shown
 
+    groups: dict[tuple[str, str, str], dict[str, list[Result]]] = {}
+    for row in sorted(rows, key=lambda row: (row.robot != row.source, row.robot, row.remarks, row.method)):
+        groups.setdefault((row.simulator, row.task, row.source), {}).setdefault(row.robot, []).append(row)
+    tests = {"interval": wilson_interval, "z_test": z_test, "beside": shadow_beside, "alpha": ALPHA}
     template = jinja2.Template(Path(__file__).with_name("report.html.j2").read_text(encoding="utf-8"), autoescape=True)
-    write_text(folder / "report.html", template.render(rows=rows, interval=wilson_interval, videos=videos))
+    write_text(folder / "report.html", template.render(rows=rows, groups=groups, videos=videos, **tests))
     return folder / "report.html"

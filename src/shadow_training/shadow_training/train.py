@@ -10,6 +10,7 @@ import torch
 from shadow_core.edit_settings import PlacedRobot
 from shadow_core.errors import ConfigError, MismatchError
 from shadow_core.progress import console, progress_bars
+from shadow_data.reference import reference_of
 from shadow_policy.checkpoint import CheckpointInfo, checkpoint_path
 from shadow_policy.config import Input
 from shadow_policy.layout import ACTION
@@ -90,7 +91,8 @@ def train(
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
             network = (start.network if start else DiffusionPolicy(config)).to(team.device)
-        loader = Loader(data, EditedFrames(data, edit, show_progress=speaks), network, recipe.validation, seed)
+        frames = EditedFrames(data, edit, show_progress=speaks)
+        loader = Loader(data, frames, network, recipe.validation, seed, recipe.noise)
         loader.fit(network, recipe.position_unit, rescale=start is None)
         described = {
             "edit": edit,
@@ -99,6 +101,7 @@ def train(
             "start_pose": loader.start.base_from_tool,
             "start_width": max(0.0, loader.start.width),
             "max_steps": 2 * max(map(len, data.episodes)),
+            "reference": reference_of(data, edit.cameras),
             "origin": {
                 "dataset": data.digest(),
                 "episodes": len(data.episodes),

@@ -9,35 +9,51 @@ def evaluate(
     out: Annotated[Path, typer.Option(help="Folder for results.json, which gains a row, videos and report.html")],
     robot: Annotated[str, typer.Option(help="ARM+GRIPPER; by default the checkpoint's first target")] = "",
     episodes: Annotated[int, typer.Option(min=1)] = 50,
-    task: Annotated[str, typer.Option(help="stack or stack_turned")] = "stack",
+    task: Annotated[str, typer.Option(help="lift, stack, stack_turned, can or stack_three")] = "stack",
     placement: Annotated[str, typer.Option(help="The base's X,Y,Z,YAW (metres, degrees); by default as trained")] = "",
     seed: Annotated[int | None, typer.Option(min=0, help="Of the first scene; by default one never recorded")] = None,
     renderer: Annotated[str, typer.Option(help="numba or pybullet")] = "numba",
     variant: Annotated[str, typer.Option(help="A label for the row")] = "",
     motion: Annotated[str, typer.Option(help="blocking or streaming")] = "blocking",
+    simulator: Annotated[str, typer.Option(help="pybullet or robosuite")] = "pybullet",
+    camera_noise: Annotated[
+        tuple[float, float], typer.Option(help="Metres and degrees of error in the believed camera pose, each episode")
+    ] = (0.0, 0.0),
+    refine: Annotated[bool, typer.Option("--refine", help="Refine that belief before each episode")] = False,
+    elbow: Annotated[float, typer.Option(help="Metres by which the real elbow stands from the IK's")] = 0.0,
+    batch: Annotated[int, typer.Option(min=1, max=256, help="Scenes that run side by side")] = 1,
 ) -> None:
     """Run a checkpoint in closed loop in simulation."""
     from shadow_bringup.tables import print_results
     from shadow_core.placement import parse_placement
     from shadow_core.progress import progress_bars
-    from shadow_core.specs import RobotSpec
     from shadow_data.results import read_results
-    from shadow_policy.checkpoint import read_info
-    from shadow_sim.rigs import rig_for_checkpoint
+    from shadow_sim.simulators import find_simulator
     from shadow_sim.tasks import EVAL_SEED
+    from shadow_training.evaluation import Evaluation
+    from shadow_training.faults import Faults
 
-    spec, pose = RobotSpec.named(robot) if robot else None, parse_placement(placement) if placement else None
+    evaluation = Evaluation(
+        checkpoint,
+        find_simulator(simulator).robot(robot) if robot else None,
+        parse_placement(placement) if placement else None,
+        task,
+        episodes,
+        EVAL_SEED if seed is None else seed,
+        renderer=renderer,
+        motion=motion,
+        variant=variant,
+        simulator=simulator,
+        faults=Faults.parse({"camera_noise": camera_noise, "refine": refine, "elbow": elbow}, "The options"),
+        batch=batch,
+    )
     # Before torch loads and before any episode runs, so that a mistake is answered at once.
-    rig_for_checkpoint(read_info(checkpoint).edit, spec, pose)
+    evaluation.prepare()
     read_results(out / "results.json")
 
-    from shadow_training.evaluate import Evaluation, evaluate
+    from shadow_training.evaluate import evaluate
     from shadow_training.report import write_report
 
-    first = EVAL_SEED if seed is None else seed
-    evaluation = Evaluation(
-        checkpoint, spec, pose, task, episodes, first, renderer=renderer, motion=motion, variant=variant
-    )
     with progress_bars() as bars:
         bar = bars.add_task("Evaluating", total=episodes)
         row = evaluate(evaluation, out, lambda done, _: bars.update(bar, completed=done))

@@ -34,6 +34,9 @@ def train(
         list[str] | None, Option(help="See only these cameras, and the scene camera. By default all.")
     ] = None,
     tool_state: Annotated[bool, Option("--tool-state", help="Also see the tool's pose and width.")] = False,
+    noise: Annotated[
+        bool, Option(help="Disturb calibration and lighting, as much as the preset says, so that error is expected.")
+    ] = True,
     margin: Annotated[
         int | None, Option(help="Camera pixels around each silhouette. By default 3 in 480 rows.")
     ] = None,
@@ -46,6 +49,7 @@ def train(
     save_minutes: Annotated[float, Option(min=0, help="Between saves.")] = 30.0,
 ) -> None:
     """Train a Diffusion Policy on a dataset, for the given target robots."""
+    from shadow_training.noise import NO_NOISE
     from shadow_training.presets import find_recipe
     from shadow_training.targets import open_dataset, place_targets
 
@@ -58,7 +62,7 @@ def train(
         targets,
         out,
         method=method,
-        preset=recipe,
+        preset=recipe if noise else recipe.replace(noise=NO_NOISE),
         steps=steps,
         batch=batch,
         seed=seed,

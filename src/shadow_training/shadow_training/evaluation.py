@@ -1,0 +1,85 @@
+"""What one closed-loop evaluation is. Checking it needs no torch, so a mistake is answered at once."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from shadow_core.edit_settings import EditSettings, Method, PlacedRobot
+from shadow_core.errors import ConfigError, unknown
+from shadow_core.placement import rig_role
+from shadow_core.poses import Pose
+from shadow_core.rig import Rig
+from shadow_core.specs import RobotSpec
+from shadow_data.results import Result
+from shadow_policy.checkpoint import read_info
+from shadow_policy.rollout import ROLLOUTS
+from shadow_sim.rigs import rig_for_checkpoint
+from shadow_sim.simulators import find_simulator
+from shadow_sim.tasks import EVAL_SEED
+from shadow_training.faults import Faults
+
+SAME_WEIGHTS = {"naive", "mirage"}  # both train on unedited frames
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    checkpoint: Path
+    robot: RobotSpec | None = None  # by default the checkpoint's first target
+    placement: Pose | None = None  # by default where that robot was trained
+    task: str = "stack"
+    episodes: int = 50
+    seed: int = EVAL_SEED
+    videos: int = 2  # of each outcome
+    renderer: str = "numba"
+    motion: str = "blocking"
+    variant: str = ""
+    simulator: str = "pybullet"
+    faults: Faults = Faults()  # noqa: RUF009 (it is frozen)
+    method: Method | None = None  # by default the checkpoint's
+    max_steps: int | None = None  # likewise
+    batch: int = 1  # scenes at once, where the motion is blocking
+    device: str = "auto"
+
+    def prepare(self) -> tuple[EditSettings, Rig, Result]:
+        """The edit, the rig, and the row of results, still empty. Refuses what does not fit the checkpoint."""
+        if self.motion not in ROLLOUTS:
+            raise ConfigError(unknown("motion", self.motion, ROLLOUTS))
+        info = read_info(self.checkpoint)
+        settings = self._settings(info.edit)
+        rig = rig_for_checkpoint(settings, self.robot, self.placement, find_simulator(self.simulator), self.task)
+        base = rig_role(settings, rig).source_from_base
+        self.faults.actual(rig)
+        conditions = self.faults.model_dump(exclude={"camera_noise"}, exclude_defaults=True)
+        conditions |= {"max_steps": self.max_steps} if self.max_steps else {}
+        conditions |= {"motion": self.motion} if self.motion != "blocking" else {}
+        if sum(base.distance_to(Pose())) > 1e-6:
+            numbers = (*base.translation, math.degrees(base.rotvec[2]))
+            conditions["placement"] = ",".join(f"{round(number, 4) + 0:g}" for number in numbers)
+        return (
+            settings,
+            rig,
+            Result(
+                simulator=self.simulator,
+                task=self.task,
+                method=settings.method,
+                source=settings.source.name,
+                robot=rig.robot.name,
+                targets=[target.robot.name for target in settings.targets] if settings.method == "shadow" else (),
+                seed=self.seed,
+                training_seed=info.origin.get("seed"),
+                camera_noise=self.faults.camera_noise,
+                variant=self.variant or ("refined" if self.faults.refine else conditions.get("motion", "default")),
+                conditions=conditions,
+                checkpoint_hash=info.digest,
+            ),
+        )
+
+    def _settings(self, trained: EditSettings) -> EditSettings:
+        method = self.method or trained.method
+        if method != trained.method and {method, trained.method} != SAME_WEIGHTS:
+            raise ConfigError(f"A {trained.method} checkpoint cannot run as {method}. Train with --method {method}.")
+        if method == "shadow" or not self.robot or self.robot.name in [known.robot.name for known in trained.robots]:
+            return trained.replace(method=method)
+        # A baseline's weights do not depend on the target, so in simulation it may meet any.
+        target = PlacedRobot(robot=self.robot, source_from_base=self.placement or Pose())
+        return trained.replace(method=method, targets=(target,))

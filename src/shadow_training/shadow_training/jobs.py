@@ -1,0 +1,169 @@
+"""The work of a grid: recordings, trainings and cells. Each is named by its settings, so grids share what they can."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+from shadow_core.config import Config
+from shadow_core.edit_settings import Method, PlacedRobot
+from shadow_core.placement import parse_placement
+from shadow_core.poses import Pose
+from shadow_core.rig import Rig
+from shadow_core.specs import RobotSpec
+from shadow_sim.rigs import sim_intrinsics
+from shadow_sim.simulators import find_simulator
+from shadow_training.evaluation import SAME_WEIGHTS, Evaluation
+from shadow_training.faults import Faults
+from shadow_training.grid import Grid, TaskSettings, Variant
+from shadow_training.noise import NO_NOISE
+from shadow_training.presets import Recipe, find_recipe
+from shadow_training.targets import open_dataset
+from shadow_training.workers import reporter
+
+
+class Job(Config):
+    @property
+    def needs(self) -> "Job | None":
+        return None
+
+    def run(self, out: Path, device: str, batch: int) -> str:
+        """In a worker. Does what is still to do, and returns what to add to its name in the log."""
+        raise NotImplementedError
+
+    def _folder(self, out: Path, kind: str, *words: str) -> Path:
+        return out / kind / re.sub(r"[^\w+-]", "_", "-".join([*words, self.digest()[:8]]))
+
+
+class Recording(Job):
+    simulator: str
+    task: str
+    rig: Rig
+    episodes: int
+    given: Path | None
+
+    def __str__(self) -> str:
+        return f"Recording {self.task} on {self.rig.robot.name}"
+
+    def path(self, out: Path) -> Path:
+        return self.given or self._folder(out, "datasets", self.task, self.rig.robot.name)
+
+    def run(self, out: Path, device: str, batch: int) -> str:
+        from shadow_training.demonstrations import record
+
+        if not self.given:
+            record(self.path(out), self.episodes, self.rig, self.task, 0, self.simulator, reporter(str(self)))
+        return f"{len(open_dataset(self.path(out)).episodes)} demonstrations"
+
+
+class Training(Job):
+    recording: Recording
+    method: Method
+    targets: tuple[PlacedRobot, ...]
+    recipe: Recipe
+    seed: int
+
+    def __str__(self) -> str:
+        return f"Training {self.path(Path()).name}"
+
+    @property
+    def needs(self) -> Recording:
+        return self.recording
+
+    def path(self, out: Path) -> Path:
+        robots = [target.robot.name for target in self.targets[:3]]
+        return self._folder(out, "policies", self.recording.task, self.method, *robots)
+
+    def run(self, out: Path, device: str, batch: int) -> str:
+        from shadow_training.train import train
+
+        return train(
+            self.recording.path(out),
+            self.targets,
+            self.path(out),
+            method=self.method,
+            preset=self.recipe,
+            seed=self.seed,
+            device=device,
+            on_progress=reporter(str(self)),
+        ).stem
+
+
+class Cell(Job):
+    training: Training
+    evaluation: Evaluation  # all but its checkpoint
+
+    def __str__(self) -> str:
+        run, targets = self.evaluation, [target.robot for target in self.training.targets]
+        assert run.robot
+        words = [f"{run.task}: {run.method} on {run.robot.name}"]
+        words += [f"trained for {targets[0].name}"] if targets and run.robot not in targets else []
+        words += [run.variant] if run.variant != "default" else []
+        words += ["{:g} m and {:g} degrees".format(*run.faults.camera_noise)] if any(run.faults.camera_noise) else []
+        return ", ".join([*words, f"seed {self.training.seed}"])
+
+    @property
+    def needs(self) -> Training:
+        return self.training
+
+    def run(self, out: Path, device: str, batch: int) -> str:
+        from shadow_training.evaluate import evaluate
+
+        evaluation = replace(self.evaluation, checkpoint=self.training.path(out), device=device, batch=batch)
+        row = evaluate(evaluation, out, reporter(str(self)), resume=True)
+        return f"{row.successes}/{row.episodes}"
+
+
+def cells(grid: Grid) -> Iterator[Cell]:
+    """Refuses an unknown simulator, task, robot, preset or dataset."""
+    for (task, settings), (name, variant) in product(grid.tasks.items(), grid.variants.items()):
+        recipe = find_recipe(settings.preset)
+        recipe = recipe.replace(steps=settings.steps or recipe.steps, noise=recipe.noise if variant.noise else NO_NOISE)
+        for (recording, method, targets, placed), seed, noise in product(
+            _runs(grid, task, settings, variant, recipe), grid.seeds, variant.camera_noise
+        ):
+            trained = "naive" if method in SAME_WEIGHTS else method
+            on_target = placed.robot != recording.rig.robot
+            faults = Faults(camera_noise=noise, refine=variant.refine, elbow=variant.elbow * on_target)
+            faults.actual(recording.rig.replace(robot=placed.robot))
+            evaluation = Evaluation(
+                Path(),
+                placed.robot,
+                placed.source_from_base,
+                task,
+                grid.episodes,
+                grid.first_scene,
+                variant=name,
+                simulator=grid.simulator,
+                faults=faults,
+                method=method,
+                max_steps=settings.max_steps,
+            )
+            training = Training(recording=recording, method=trained, targets=targets, recipe=recipe, seed=seed)
+            yield Cell(training=training, evaluation=evaluation)
+
+
+def _runs(
+    grid: Grid, task: str, settings: TaskSettings, variant: Variant, recipe: Recipe
+) -> Iterator[tuple[Recording, Method, tuple[PlacedRobot, ...], PlacedRobot]]:
+    """The demonstrations, the method, the targets that training paints, and the robot that is run."""
+    simulator, place = find_simulator(grid.simulator), parse_placement(" ".join(map(str, variant.placement)))
+
+    def recording(robot: RobotSpec) -> Recording:
+        rig = simulator.rig(robot, task, Pose(), sim_intrinsics(*(settings.camera or recipe.size)))
+        return Recording(
+            simulator=grid.simulator, task=task, rig=rig, episodes=settings.demonstrations, given=settings.dataset
+        )
+
+    source = open_dataset(settings.dataset).robot if settings.dataset else simulator.robot(grid.source)
+    placed = tuple(PlacedRobot(robot=simulator.robot(name), source_from_base=place) for name in grid.robots_of(variant))
+    recorded, home = recording(source), [PlacedRobot(robot=source)] if grid.on_source else []
+    for method in grid.methods:
+        if variant.train_on_target:
+            yield from ((recording(one.robot), method, (), PlacedRobot(robot=one.robot)) for one in (*home, *placed))
+        elif method != "shadow":  # its weights do not depend on the target
+            yield from ((recorded, method, (), one) for one in (*home, *placed))
+        else:
+            for targets in [placed] if variant.together else [(one,) for one in placed]:
+                yield from ((recorded, method, targets, one) for one in (*targets, *home))

@@ -1,0 +1,69 @@
+"""A simulated scene as a rollout's plant: the live graph's edit and guard, in one thread, and what may go wrong."""
+
+import math
+
+from shadow_bridge.controller import Controller
+from shadow_core.cameras import Extrinsics
+from shadow_core.edit import Editor, IkWatch, Observation
+from shadow_core.edit_settings import EditSettings
+from shadow_core.errors import MismatchError
+from shadow_core.placement import find_role
+from shadow_core.poses import ToolTarget
+from shadow_core.rig import Rig
+from shadow_sim.simulators import Simulator
+from shadow_training.faults import Faults
+
+ANYWHERE = (math.inf, math.inf)
+
+
+class SimPlant:
+    def __init__(
+        self, settings: EditSettings, simulator: Simulator, rig: Rig, task: str, faults: Faults, renderer: str
+    ) -> None:
+        self._settings, self._rig, self._faults, self._renderer = settings, rig, faults, renderer
+        self._editor = Editor.for_deployment(settings, rig.robot, rig.calibration(), renderer)
+        actual = faults.actual(rig)
+        self.scene = simulator.open(actual, task)
+        self._controller = Controller(actual, self.scene.devices)
+        self.watch, self.note = IkWatch(), ""
+
+    def now(self) -> int:
+        return self.scene.devices.clock.now()
+
+    def reset(self, seed: int) -> None:
+        self.scene.reset(seed)
+        self._controller.reset()
+        self._controller.start()
+        if any(self._faults.camera_noise) or self._faults.refine:
+            self._believe(seed)
+
+    def move(self, target: ToolTarget, *, home: bool = False) -> int:
+        return self._controller.move(self._in_base(target), home=home)
+
+    def stream(self, target: ToolTarget, until: int) -> None:
+        self._controller.servo(self._in_base(target), (until - self.now()) / 1e9)
+
+    def observe(self, since: int) -> tuple[int, Observation]:
+        self.sight = self.scene.look()
+        observation = self._editor.apply(self.sight.frames, self.sight.robot)
+        self.watch.see(observation.staging)
+        return self.sight.stamp, observation
+
+    def _in_base(self, target: ToolTarget) -> ToolTarget:
+        return target.seen_from(self._editor.stage.role.source_from_base.inverse())
+
+    def _believe(self, seed: int) -> None:
+        """A wrong pose of the scene camera, for masks and actions alike. The camera itself stays put."""
+        cameras, name = self._rig.calibration(), next(iter(self._rig.cameras))
+        true = cameras[name].extrinsics
+        pose = true.pose @ self._faults.camera_from_believed(seed)
+        cameras[name] = cameras[name].replace(
+            extrinsics=Extrinsics.from_pose(pose, true.parent_frame, true.child_frame)
+        )
+        extrinsics, self.note = {name: camera.extrinsics for name, camera in cameras.items()}, ""
+        try:
+            find_role(self._settings, self._rig.robot, extrinsics)
+        except MismatchError:  # the paper runs such a trial, so it is run here too
+            self.note = "A real rig would have been refused for its placement."
+        lenient = self._settings.model_copy(update={"placement_tolerance": ANYWHERE})
+        self._editor = Editor.for_deployment(lenient, self._rig.robot, cameras, self._renderer)
