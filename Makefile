@@ -12,7 +12,7 @@ franka = $$($(1)/bin/pip show -q franky-control 2>/dev/null || echo franka)
 # The lock, with other versions of what needs NumPy 2.
 NUMPY_1_LOCK := grep -vE '^(numpy|opencv-python-headless|pyarrow|zarr|cmeel-.*|pin|libpinocchio|(lib)?coal|eigenpy)==' requirements.lock | cat - packaging/numpy1.lock
 
-.PHONY: setup demo test lint test-colcon test-install lock
+.PHONY: setup demo test lint test-colcon test-install robosuite test-robosuite lock
 
 ifdef ROS_DISTRO
 # A sourced ROS: its own rclpy, colcon for our packages, and none of the ROS wheels.
@@ -70,5 +70,18 @@ test-colcon:
 test-install:
 	PYTHON=$(PYTHON) packaging/check-install
 
+# robosuite fails on the lock's MuJoCo, so it has an environment of its own.
+robosuite: .venv-robosuite/.installed
+
+.venv-robosuite/.installed: $(BUILD_INPUTS)
+	$(PYTHON) -m venv .venv-robosuite
+	grep -v '^mujoco' requirements.lock > .venv-robosuite/constraints.txt
+	.venv-robosuite/bin/pip install -c .venv-robosuite/constraints.txt -e ".[robosuite]" hypothesis psutil pytest pytest-timeout
+	.venv-robosuite/bin/pip install --no-deps robosuite==1.5.2
+	touch $@
+
+test-robosuite: robosuite
+	. .venv-robosuite/bin/activate && pytest tests/robosuite tests/sim/test_arms.py
+
 lock: setup
-	.venv/bin/pip freeze --exclude-editable | sed 's/+cpu$$//' | grep -vE '^(franky-control|py-spy)==' > requirements.lock
+	.venv/bin/pip freeze --exclude-editable | sed 's/+cpu$$//' | grep -vE '^(franky-control|py-spy|robosuite)==' > requirements.lock

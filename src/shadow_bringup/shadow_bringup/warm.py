@@ -2,6 +2,7 @@
 
 from shadow_core.edit import Editor
 from shadow_core.edit_settings import EditSettings, PlacedRobot
+from shadow_core.errors import ConfigError
 from shadow_core.progress import track
 from shadow_core.robot import load_robot
 from shadow_core.silhouettes.meshes import links_with_obj_meshes
@@ -14,7 +15,10 @@ from shadow_training.warm import warm as warm_training
 def warm() -> None:
     names = [f"{arm}+{gripper}" for arm in shipped("arm") for gripper in shipped("gripper")]
     for spec in track([RobotSpec.named(name) for name in names], "Preparing robots"):
-        cameras = sim_rig(spec).calibration()
+        try:
+            cameras = sim_rig(spec).calibration()
+        except ConfigError:  # its meshes are optional, and whoever asks for this robot is told how to get them
+            continue
         Editor.for_source(EditSettings(size=(32, 32), source=spec, targets=(PlacedRobot(robot=spec),), cameras=cameras))
         links_with_obj_meshes(load_robot(spec), TOLERANCE)
     warm_training()

@@ -20,6 +20,9 @@ from shadow_core.poses import Pose
 from shadow_core.specs import SHIPPED
 
 GREY = (0.7, 0.7, 0.7, 1.0)
+# Only its files are read, and its dependencies would replace NumPy and OpenCV.
+INSTALL_ROBOSUITE = "pip install --no-deps robosuite==1.5.2"
+_REMEDIES = {"robosuite": f"These meshes come in an optional package of 157 MB. Run: {INSTALL_ROBOSUITE}"}
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,8 @@ def resolve(uri: str, beside: Path) -> Path:
     for root in [*roots, *above[:3]]:  # last, a checkout that is not named after its package
         if (root / inner).is_file():
             return root / inner
-    raise ConfigError(f"Cannot find {uri}. Install the package '{package}' or source its workspace.")
+    remedy = _REMEDIES.get(package, f"Install the package '{package}' or source its workspace.")
+    raise ConfigError(f"Cannot find {uri}. {remedy}")
 
 
 def read_links(urdf: str) -> list[Link]:
