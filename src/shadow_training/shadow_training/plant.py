@@ -12,6 +12,7 @@ from shadow_core.poses import ToolTarget
 from shadow_core.rig import Rig
 from shadow_sim.simulators import Simulator
 from shadow_training.faults import Faults
+from shadow_training.refining import Refiner
 
 ANYWHERE = (math.inf, math.inf)
 
@@ -25,6 +26,7 @@ class SimPlant:
         actual = faults.actual(rig)
         self.scene = simulator.open(actual, task)
         self._controller = Controller(actual, self.scene.devices)
+        self._refine = Refiner(simulator, actual, task) if faults.refine else None
         self.watch, self.note = IkWatch(), ""
 
     def now(self) -> int:
@@ -57,9 +59,8 @@ class SimPlant:
         cameras, name = self._rig.calibration(), next(iter(self._rig.cameras))
         true = cameras[name].extrinsics
         pose = true.pose @ self._faults.camera_from_believed(seed)
-        cameras[name] = cameras[name].replace(
-            extrinsics=Extrinsics.from_pose(pose, true.parent_frame, true.child_frame)
-        )
+        believed = Extrinsics.from_pose(pose, true.parent_frame, true.child_frame)
+        cameras[name] = cameras[name].replace(extrinsics=self._refine(believed, seed) if self._refine else believed)
         extrinsics, self.note = {name: camera.extrinsics for name, camera in cameras.items()}, ""
         try:
             find_role(self._settings, self._rig.robot, extrinsics)
