@@ -12,7 +12,7 @@ from shadow_core.edit import Editor
 from shadow_core.edit_settings import EditSettings, PlacedRobot
 from shadow_core.poses import Pose
 from shadow_core.robot import RobotState, load_robot
-from shadow_core.silhouettes import iou, make_renderer
+from shadow_core.silhouettes import RENDERERS, iou, make_renderer
 from shadow_core.silhouettes.meshes import MASK_TOLERANCE
 from shadow_core.silhouettes.reference import BulletRenderer
 from shadow_sim.rigs import sim_intrinsics
@@ -30,11 +30,8 @@ def run(seed: int) -> list[dict[str, Any]]:
     states = [RobotState(panda.reach(tool), rng.uniform(0, 0.08)) for tool in tools]
     base_from_camera = Pose.looking_at(rng.uniform((1.0, -0.5, 0.45), (1.2, 0.5, 0.7)), (0.42, 0, 0.19))
     extrinsics = Extrinsics.from_pose(base_from_camera, panda.base_frame, "camera")
-    kernel, full, decimated = (
-        make_renderer("numba", robots),
-        BulletRenderer(robots),
-        BulletRenderer(robots, MASK_TOLERANCE),
-    )
+    kernel, sharp = (make_renderer(name, robots) for name in RENDERERS)
+    full, decimated = (BulletRenderer(robots, tolerance, oversample=False) for tolerance in (None, MASK_TOLERANCE))
     rows = []
     for case, size in CASES.items():
         intrinsics = sim_intrinsics(*size)
@@ -46,14 +43,16 @@ def run(seed: int) -> list[dict[str, Any]]:
         times = []
         for editor.renderer, repeats in ((kernel, 20), (full, 1), (decimated, 1)):
             times.append(_median_ms(lambda state: editor.apply(frames, state), states * repeats))  # noqa: B023
-        posed = [[(own, base_from_camera.inverse()) for own in editor.stage.pose(state).states] for state in states[:5]]
+        posed = [[(own, base_from_camera.inverse()) for own in editor.stage.pose(state).states] for state in states]
+        masks = [[renderer.render(intrinsics, p) for renderer in (kernel, sharp, full)] for p in posed]
         rows.append({
             "case": case,
             "ms": times[0],
             "baseline": "the same edit on pybullet, with the makers' meshes",
             "baseline_ms": times[1],
             "pybullet_decimated_ms": times[2],
-            "iou": float(np.mean([iou(kernel.render(intrinsics, p), full.render(intrinsics, p)) for p in posed])),
+            "iou": float(np.mean([iou(ours, theirs) for ours, theirs, _ in masks])),
+            "iou_without_oversampling": float(np.mean([iou(ours, theirs) for ours, _, theirs in masks])),
         })  # fmt: skip
     return rows
 

@@ -7,6 +7,7 @@ from shadow_core.framing import Framing
 from shadow_core.poses import Pose
 from shadow_core.robot import RobotState, load_robot
 from shadow_core.silhouettes import RENDERERS, iou, kernel, make_renderer, render_through_lens
+from shadow_core.silhouettes.shapes import shapes_of
 
 LENS = {"width": 640, "height": 480, "fx": 520.0, "fy": 505.0, "cx": 301.3, "cy": 255.8}
 LENSES = [
@@ -31,6 +32,14 @@ def test_the_kernel_matches_pybullet_on_the_makers_meshes(gripper):
         assert iou(ours.render(pinhole, posed), reference.render(pinhole, posed)) >= 0.995
 
 
+def test_a_small_picture_is_a_large_one_read_at_its_own_pixels():
+    robot, camera = load_robot("ur5e+robotiq_2f85"), Pose.looking_at((1.1, 0.4, 0.6), (0.4, 0, 0.2)).inverse()
+    small, large = (Intrinsics(width=n, height=n, fx=1.2 * n, fy=1.2 * n, cx=n / 2, cy=n / 2) for n in (84, 588))
+    for name in RENDERERS:
+        renderer, posed = make_renderer(name, [robot]), [(robot.rest_state, camera)]
+        assert np.count_nonzero(renderer.render(small, posed) != renderer.render(large, posed)[::7, ::7]) <= 1
+
+
 def fill_triangles(corners, height, width):
     """By the definition: a pixel's centre is on one side of all three edges."""
     v, u = np.mgrid[:height, :width]
@@ -43,10 +52,8 @@ def fill_triangles(corners, height, width):
 
 
 def draw(vertices, faces):
-    counts = np.zeros((48, 65), np.int16)
-    shapes = kernel.shapes_of([(0, vertices, faces)])
-    kernel.add_robot(counts, shapes, np.eye(4)[None].copy(), np.eye(4), np.array([50.0, 50.0, 32.0, 24.0]))
-    return kernel.to_mask(counts) > 0
+    lens = Intrinsics(width=64, height=48, fx=50, fy=50, cx=32, cy=24)
+    return kernel.silhouette(lens, [(shapes_of([(0, vertices, faces)]), np.eye(4)[None].copy(), np.eye(4))]) > 0
 
 
 @pytest.mark.parametrize("seed", range(10))

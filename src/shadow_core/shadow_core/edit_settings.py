@@ -23,6 +23,9 @@ class EditSettings(Config):
     size: tuple[Side, Side] = (84, 84)  # width and height; frames are undistorted, centre-cropped to fit, and resized
     margin: int | None = Field(None, ge=0, le=200)  # camera pixels; by default 3 for every 480 rows, rounded up
     colour: tuple[Channel, Channel, Channel] = (0, 0, 0)
+    depth: tuple[str, ...] = ()  # the cameras whose depth keeps what is in front of a robot visible
+    depth_tolerance: float = Field(0.03, gt=0, le=1)  # metres by which it must be in front, of all within as many
+    appearance: dict[str, tuple[float, ...]] = {}  # how each of the source's links looked in the demonstrations
     source: RobotSpec
     targets: tuple[PlacedRobot, ...] = ()
     cameras: dict[str, Camera] = Field(min_length=1)  # as calibrated on the source; the first is the scene camera

@@ -1,7 +1,6 @@
 """Compiled forward and inverse kinematics of a tree of links. `Robot` is the interface to use."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -15,38 +14,34 @@ _POSTURE_ITERATIONS = 120  # the rest are a polish of the pose alone
 _POSTURE_GAIN = 0.5
 _MAX_JOINT_STEP = 0.3  # short steps keep the solver on the rest posture's branch
 
-
-class Tree(NamedTuple):
-    """One row a link, each after its parent. A link's joint stands at `positions[source] * scale + offset`."""
-
-    parent: NDArray[np.int64]
-    origin: Floats
-    kind: NDArray[np.int64]
-    axis: Floats
-    source: NDArray[np.int64]
-    scale: Floats
-    offset: Floats
+# One record a link, each after its parent. A link's joint stands at `positions[source] * scale + offset`.
+# A single array, because numba takes a microsecond for each one that it is handed.
+LINK = np.dtype([
+    ("parent", np.int64), ("origin", float, (4, 4)), ("kind", np.int64), ("axis", float, 3),
+    ("source", np.int64), ("scale", float), ("offset", float),
+])  # fmt: skip
+Tree = NDArray[np.void]
 
 
 @njit(cache=True, nogil=True)
 def _place(tree: Tree, link: int, positions: Floats, poses: Floats) -> None:
     """Fills `poses[link]` from its parent's."""
-    parent = tree.parent[link]
+    parent = tree[link]["parent"]
     for row in range(4):
         for column in range(4):
             total = 0.0
             for k in range(4):
-                total += poses[parent, row, k] * tree.origin[link, k, column]
+                total += poses[parent, row, k] * tree[link]["origin"][k, column]
             poses[link, row, column] = total
-    if tree.kind[link] == FIXED:
+    if tree[link]["kind"] == FIXED:
         return
-    value = positions[tree.source[link]] * tree.scale[link] + tree.offset[link]
-    x, y, z = tree.axis[link, 0], tree.axis[link, 1], tree.axis[link, 2]
+    value = positions[tree[link]["source"]] * tree[link]["scale"] + tree[link]["offset"]
+    x, y, z = tree[link]["axis"]
     sin, cos = math.sin(value), math.cos(value)
     for row in range(3):
         a, b, c = poses[link, row, 0], poses[link, row, 1], poses[link, row, 2]
         along = a * x + b * y + c * z
-        if tree.kind[link] == PRISMATIC:
+        if tree[link]["kind"] == PRISMATIC:
             poses[link, row, 3] += along * value
         else:  # Rodrigues' formula, applied to a row
             poses[link, row, 0] = a * cos + (b * z - c * y) * sin + x * along * (1 - cos)
@@ -57,7 +52,7 @@ def _place(tree: Tree, link: int, positions: Floats, poses: Floats) -> None:
 @njit(cache=True, nogil=True)
 def forward(tree: Tree, positions: Floats) -> Floats:
     """base_from_link, (links, 4, 4)."""
-    poses = np.zeros((len(tree.parent), 4, 4))
+    poses = np.zeros((len(tree), 4, 4))
     for i in range(4):
         poses[0, i, i] = 1.0
     for link in range(1, len(poses)):
@@ -70,20 +65,20 @@ def fill_jacobian(tree: Tree, chain: NDArray[np.int64], poses: Floats, jacobian:
     """The linear then angular velocity of the chain's last link, in the base frame, for each joint of the arm."""
     tip = chain[-1]
     for link in chain:
-        if tree.kind[link] == FIXED:
+        if tree[link]["kind"] == FIXED:
             continue
-        column = tree.source[link]
+        column = tree[link]["source"]
         for row in range(3):
             jacobian[3 + row, column] = (
-                poses[link, row, 0] * tree.axis[link, 0]
-                + poses[link, row, 1] * tree.axis[link, 1]
-                + poses[link, row, 2] * tree.axis[link, 2]
+                poses[link, row, 0] * tree[link]["axis"][0]
+                + poses[link, row, 1] * tree[link]["axis"][1]
+                + poses[link, row, 2] * tree[link]["axis"][2]
             )
         for row in range(3):
             i, j = (row + 1) % 3, (row + 2) % 3
             lever_i, lever_j = poses[tip, i, 3] - poses[link, i, 3], poses[tip, j, 3] - poses[link, j, 3]
             jacobian[row, column] = jacobian[3 + i, column] * lever_j - jacobian[3 + j, column] * lever_i
-        if tree.kind[link] == PRISMATIC:
+        if tree[link]["kind"] == PRISMATIC:
             for row in range(3):
                 jacobian[row, column], jacobian[3 + row, column] = jacobian[3 + row, column], 0.0
 
@@ -141,7 +136,7 @@ def inverse(
 ) -> tuple[Floats, float, float]:
     """The joints nearest to `rest` that put the chain's tip at `goal`, and the metres and radians still missing."""
     count = len(start)
-    positions = np.zeros(tree.source.max() + 1)
+    positions = np.zeros(count + 1)  # the last is the gripper's
     for joint in range(count):
         positions[joint] = start[joint]
     poses = forward(tree, positions)

@@ -16,6 +16,7 @@ from shadow_core.config import Config
 
 Floats = NDArray[np.float64]
 MAX_METRES = 10.0
+_IDENTITY = np.eye(4)
 
 
 def _in_metres(vector: tuple[float, float, float]) -> tuple[float, float, float]:
@@ -49,13 +50,13 @@ class PoseFields(Config):
 class Pose:
     """A rigid transform, as a 4x4 matrix. `Pose()` is the identity."""
 
-    matrix: Floats = field(default_factory=lambda: np.eye(4))
+    matrix: Floats = field(default_factory=_IDENTITY.copy)
     # Written back digit for digit, so that the digest of stored settings survives a trip through a file.
     quat_as_read: tuple[float, ...] | None = field(default=None, repr=False)
 
     @classmethod
     def from_rotation(cls, translation: ArrayLike, rotation: ArrayLike) -> Pose:
-        matrix = np.eye(4)
+        matrix = _IDENTITY.copy()
         matrix[:3, :3], matrix[:3, 3] = rotation, translation
         return cls(matrix)
 

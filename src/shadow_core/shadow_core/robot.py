@@ -80,20 +80,18 @@ class Robot:
 
     def link_poses(self, state: RobotState) -> Floats:
         """base_from_link for each of `links`, (links, 4, 4)."""
-        return kinematics.forward(self._tree, self._positions(state))
+        return kinematics.forward(self._tree, self._positions(state.joints, self._opening(state.width)))
 
     def link_pose(self, state: RobotState, frame: str) -> Pose:
         return Pose(self.link_poses(state)[self.link_index(frame)])
 
     def tool_pose(self, joints: ArrayLike) -> Pose:
-        return self.link_pose(RobotState(np.asarray(joints), 0.0), self.tool_frame)
+        return Pose(self._arm_poses(joints)[self._chain[-1]])
 
     def jacobian(self, joints: ArrayLike) -> Floats:
         """(6, joints): the tool's linear then angular velocity, in the base frame."""
         jacobian = np.zeros((6, len(self.rest)))
-        kinematics.fill_jacobian(
-            self._tree, self._chain, self.link_poses(RobotState(np.asarray(joints), 0.0)), jacobian
-        )
+        kinematics.fill_jacobian(self._tree, self._chain, self._arm_poses(joints), jacobian)
         return jacobian
 
     def solve(self, base_from_tool: Pose, near: ArrayLike | None = None, swivel: float = 0.0) -> IkSolution:
@@ -125,7 +123,8 @@ class Robot:
 
     def joint_positions(self, state: RobotState) -> dict[str, float]:
         """Every moving joint by name, mimics included."""
-        values = self._positions(state)[self._tree.source] * self._tree.scale + self._tree.offset
+        positions, tree = self._positions(state.joints, self._opening(state.width)), self._tree
+        values = positions[tree["source"]] * tree["scale"] + tree["offset"]
         return {link.joint: v for link, v in zip(self.links, values.tolist(), strict=True) if link.kind != "fixed"}
 
     def match_joints(self, names: Sequence[str]) -> dict[str, str]:
@@ -167,10 +166,17 @@ class Robot:
     def _all_joints(self) -> set[str]:
         return {link.joint for link in self.links}
 
-    def _positions(self, state: RobotState) -> Floats:
+    def _arm_poses(self, joints: ArrayLike) -> Floats:
+        """As `link_poses`, where the fingers do not matter."""
+        return kinematics.forward(self._tree, self._positions(joints, 0.0))
+
+    def _positions(self, joints: ArrayLike, opening: float) -> Floats:
         positions = np.empty(len(self.rest) + 1)
-        positions[:-1], positions[-1] = state.joints, np.interp(state.width, self._widths, self._openings)
+        positions[:-1], positions[-1] = joints, opening
         return positions
+
+    def _opening(self, width: float) -> float:
+        return float(np.interp(width, self._widths, self._openings))
 
     def _per_joint(self, what: str, values: ArrayLike) -> Floats:
         array = np.array(values, dtype=float)
@@ -260,13 +266,8 @@ def _flatten(links: Sequence[Link], driven: Sequence[str]) -> kinematics.Tree:
         parked = max(link.limits, key=abs) if link.kind == "prismatic" else float(np.clip(0, *link.limits))
         return len(driven) - 1, 0.0, parked
 
-    source, scale, offset = zip(*map(drive, links), strict=True)
-    return kinematics.Tree(
-        parent=np.array([index.get(link.parent or "", 0) for link in links], dtype=np.int64),
-        origin=np.array([link.parent_from_joint.matrix for link in links]),
-        kind=np.array([_KINDS[link.kind] for link in links], dtype=np.int64),
-        axis=np.array([link.axis for link in links], dtype=float),
-        source=np.array(source, dtype=np.int64),
-        scale=np.array(scale, dtype=float),
-        offset=np.array(offset, dtype=float),
-    )
+    records = [
+        (index.get(link.parent or "", 0), link.parent_from_joint.matrix, _KINDS[link.kind], link.axis, *drive(link))
+        for link in links
+    ]
+    return np.array(records, kinematics.LINK)

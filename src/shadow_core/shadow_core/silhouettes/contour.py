@@ -23,9 +23,11 @@ class ContourRenderer:
         self.render(Intrinsics(width=1, height=1, fx=1, fy=1, cx=0, cy=0), [(r.rest_state, far_behind) for r in robots])
 
     def render(self, pinhole: Intrinsics, posed: Sequence[Posed | None]) -> Pixels:
-        counts = np.zeros((pinhole.height, pinhole.width + 1), np.int16)
-        k = np.array([pinhole.fx, pinhole.fy, pinhole.cx, pinhole.cy])
-        for (robot, shapes), entry in zip(self._robots, posed, strict=True):
-            if entry:
-                kernel.add_robot(counts, shapes, robot.link_poses(entry[0]), np.ascontiguousarray(entry[1].matrix), k)
-        return kernel.to_mask(counts)
+        return kernel.silhouette(pinhole, self._placed(posed))
+
+    def _placed(self, posed: Sequence[Posed | None]) -> list[kernel.Placed]:
+        return [
+            (shapes, robot.link_poses(entry[0]), np.ascontiguousarray(entry[1].matrix))
+            for (robot, shapes), entry in zip(self._robots, posed, strict=True)
+            if entry
+        ]

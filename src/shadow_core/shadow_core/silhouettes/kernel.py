@@ -2,194 +2,230 @@
 
 The number of triangles that cover a pixel is the winding number of all their boundaries, each signed by the way its
 triangle faces. An edge between two triangles that face alike cancels, which leaves about a tenth of the edges. Each of
-those adds its weight to one pixel in each row that it crosses, and a running sum along the row gives the count.
+those adds its weight to one pixel in each column that it crosses, and a running sum down the column gives the count.
 
-The kernels are serial, since numba's thread pool does not survive a fork. `fastmath` stays off: the sums cancel only
-if a vertex lands on the same coordinates for every edge that shares it.
+The kernels are serial, since numba's thread pool does not survive a fork. Their loops are short passes with no branch:
+those over all vertices or faces become vector instructions, and the others have nothing to mispredict.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
-from numba import njit, uint32, uint64
+from numba import float32, int32, njit, uint32, uint64
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from shadow_core.cameras import Pixels
+from shadow_core.cameras import Intrinsics, Pixels
 from shadow_core.poses import Floats
+from shadow_core.silhouettes.shapes import EDGE, FACE, VERTEX, Indices, Shapes, Singles
 
 NEAR = 0.01  # metres; whatever is closer to the camera is clipped away
-Counts = NDArray[np.int16]
+UNSEEN, WHOLE, CLIPPED = range(3)
+Facing = NDArray[np.int8]
+Placed = tuple[Shapes, Floats, Floats]  # a robot, with base_from_links and camera_from_base
+compiled = njit(cache=True, nogil=True, error_model="numpy")
+inlined = njit(cache=True, nogil=True, error_model="numpy", inline="always")
 
 
-class Shapes(NamedTuple):
-    """The meshes of one robot, end to end, each in its link's frame."""
-
-    link: NDArray[np.int64]  # (meshes,)
-    sphere: Floats  # (meshes, 4): a bounding sphere's centre and radius
-    first_face: NDArray[np.int64]  # (meshes + 1,)
-    first_edge: NDArray[np.int64]  # (meshes + 1,)
-    vertices: Floats  # (vertices, 3)
-    faces: NDArray[np.uint32]  # (faces, 3)
-    planes: NDArray[np.float32]  # (4, faces): unit normal, then offset
-    edge_ends: NDArray[np.uint32]  # (edges, 2)
-    edge_faces: NDArray[np.uint32]  # (edges, 2): the face that runs along it, and one that runs against it or `faces`
+def silhouette(pinhole: Intrinsics, robots: Iterable[Placed]) -> Pixels:
+    counts, lens = np.zeros((pinhole.height + 1, pinhole.width), np.uint8), lens_of(pinhole)
+    for robot in robots:
+        _add_robot(counts, *robot, lens)
+    return _to_mask(counts)
 
 
-@njit(cache=True, nogil=True, inline="always")
-def _add_edge(counts: Counts, u0: float, v0: float, u1: float, v1: float, weight: int) -> None:
-    if v0 > v1:
-        u0, v0, u1, v1, weight = u1, v1, u0, v0, -weight
-    height, width = counts.shape[0], counts.shape[1] - 1
-    first, last = math.ceil(min(max(v0, 0.0), height)), math.ceil(min(max(v1, 0.0), height))
-    if first < last:
-        slope = (u1 - u0) / (v1 - v0)
-        for row in range(first, last):
-            column = math.ceil(min(max(u0 + (row - v0) * slope, 0.0), width))
-            counts[uint64(row), uint64(column)] += weight
+def lens_of(pinhole: Intrinsics) -> Floats:
+    return np.array([pinhole.fx, pinhole.fy, pinhole.cx, pinhole.cy, pinhole.width, pinhole.height])
 
 
-@njit(cache=True, nogil=True, inline="always")
-def _project(projection: Floats, vertices: Floats, vertex: int) -> tuple[float, float, float]:
-    """Pixel coordinates times depth, and depth."""
-    x, y, z = vertices[vertex, 0], vertices[vertex, 1], vertices[vertex, 2]
-    return (
-        projection[0, 0] * x + projection[0, 1] * y + projection[0, 2] * z + projection[0, 3],
-        projection[1, 0] * x + projection[1, 1] * y + projection[1, 2] * z + projection[1, 3],
-        projection[2, 0] * x + projection[2, 1] * y + projection[2, 2] * z + projection[2, 3],
-    )
-
-
-@njit(cache=True, nogil=True)
-def _add_clipped(counts: Counts, shapes: Shapes, mesh: int, projection: Floats, facing: NDArray[np.int8]) -> None:
-    """The slow way, for a mesh that crosses the near plane: the whole boundary of each clipped triangle."""
-    corners = np.empty((4, 2))
-    for face in range(shapes.first_face[mesh], shapes.first_face[mesh + 1]):
-        count = 0
+@compiled
+def aim(camera_from_base: Floats, base_from_link: Floats, lens: Floats, sphere: Floats, view: Singles) -> int:
+    """Fills `view` (4, 4) for one mesh: its projection, then the eye in its frame. Says how much of it is seen."""
+    view[3] = 0
+    for column in range(4):
+        x = y = z = 0.0
+        for i in range(4):
+            x += camera_from_base[0, i] * base_from_link[i, column]
+            y += camera_from_base[1, i] * base_from_link[i, column]
+            z += camera_from_base[2, i] * base_from_link[i, column]
+        view[0, column], view[1, column], view[2, column] = lens[0] * x + lens[2] * z, lens[1] * y + lens[3] * z, z
+    for i in range(3):
+        eye = -base_from_link[i, 3]
         for k in range(3):
-            a = _project(projection, shapes.vertices, shapes.faces[face, k])
-            b = _project(projection, shapes.vertices, shapes.faces[face, (k + 1) % 3])
-            if a[2] >= NEAR:
-                corners[count, 0], corners[count, 1] = a[0] / a[2], a[1] / a[2]
-                count += 1
-            if (a[2] >= NEAR) != (b[2] >= NEAR):
-                t = (NEAR - a[2]) / (b[2] - a[2])
-                corners[count, 0], corners[count, 1] = (
-                    (a[0] + t * (b[0] - a[0])) / NEAR,
-                    (a[1] + t * (b[1] - a[1])) / NEAR,
-                )
-                count += 1
-        for k in range(count):
-            after = (k + 1) % count
-            _add_edge(counts, corners[k, 0], corners[k, 1], corners[after, 0], corners[after, 1], facing[face])
+            eye -= camera_from_base[k, i] * camera_from_base[k, 3]
+        for k in range(3):
+            view[3, k] += base_from_link[i, k] * eye
+    centre, radius = _transform(view, sphere[0], sphere[1], sphere[2]), sphere[3]
+    for axis in range(2):
+        for border, outward in ((-1.0, -1.0), (lens[4 + axis], 1.0)):
+            if outward * (centre[axis] - border * centre[2]) > radius * math.hypot(lens[axis], lens[2 + axis] - border):
+                return UNSEEN
+    return UNSEEN if centre[2] + radius < NEAR else CLIPPED if centre[2] - radius < NEAR else WHOLE
 
 
-@njit(cache=True, nogil=True)
-def _face_the_eye(planes: NDArray[np.float32], first: int, last: int, eye: Floats, facing: NDArray[np.int8]) -> None:
-    a, b, c, d, out = (
-        planes[0, first:last],
-        planes[1, first:last],
-        planes[2, first:last],
-        planes[3, first:last],
-        facing[first:last],
+@inlined
+def _transform(view: Singles, x: float, y: float, z: float) -> tuple[float, float, float]:
+    """Pixel coordinates times depth, and depth."""
+    return (
+        view[0, 0] * x + view[0, 1] * y + view[0, 2] * z + view[0, 3],
+        view[1, 0] * x + view[1, 1] * y + view[1, 2] * z + view[1, 3],
+        view[2, 0] * x + view[2, 1] * y + view[2, 2] * z + view[2, 3],
     )
-    x, y, z = np.float32(eye[0]), np.float32(eye[1]), np.float32(eye[2])
-    for face in range(len(out)):
-        out[face] = 1 if a[face] * x + b[face] * y + c[face] * z + d[face] > 0 else -1
 
 
-@njit(cache=True, nogil=True)
-def add_robot(counts: Counts, shapes: Shapes, base_from_links: Floats, camera_from_base: Floats, k: Floats) -> None:
-    """Adds a robot's contours to `counts`, which is one column wider than the image. `k` is fx, fy, cx, cy."""
-    facing = np.zeros(len(shapes.faces) + 1, np.int8)  # the last stays 0: the missing face of an open edge
-    survivors = np.empty(len(shapes.edge_ends) + 1, np.uint32)
-    pose, projection, eye = np.empty((3, 4)), np.empty((3, 4)), np.empty(3)
-    vertices, edge_ends, edge_faces = shapes.vertices, shapes.edge_ends, shapes.edge_faces
+@compiled
+def project(vertices: Singles, first: int, last: int, view: Singles, pixels: Singles) -> None:
+    """Fills the first columns of `pixels` with these vertices' u, v and one over the depth."""
+    x, y, z = vertices[0, first:last], vertices[1, first:last], vertices[2, first:last]
+    u, v, near = pixels[0, : len(x)], pixels[1, : len(x)], pixels[2, : len(x)]
+    _weigh(x, y, z, view[0], u)
+    _weigh(x, y, z, view[1], v)
+    _weigh(x, y, z, view[2], near)
+    for i in range(len(near)):
+        near[i] = over = float32(1) / near[i]
+        u[i] *= over
+        v[i] *= over
+
+
+@inlined
+def _weigh(x: Singles, y: Singles, z: Singles, weights: Singles, out: Singles) -> None:
+    a, b, c, d = weights[0], weights[1], weights[2], weights[3]
+    for i in range(len(out)):
+        out[i] = a * x[i] + b * y[i] + c * z[i] + d
+
+
+@compiled
+def _face_the_eye(planes: NDArray[np.int16], first: int, last: int, view: Singles, facing: Facing) -> None:
+    a, b, c, d = planes[0, first:last], planes[1, first:last], planes[2, first:last], planes[3, first:last]
+    x, y, z = view[3, 0], view[3, 1], view[3, 2]
+    for face in range(len(a)):
+        facing[face] = (
+            1 if float32(a[face]) * x + float32(b[face]) * y + float32(c[face]) * z > -float32(d[face]) else -1
+        )
+    facing[len(a)] = 0  # the missing face of an open edge
+
+
+@inlined
+def clip(vertices: Singles, faces: Indices, face: int, view: Singles, corners: Singles) -> int:
+    """Fills `corners` (3, 4), as `project` would, with what the near plane leaves of a face. Returns how many."""
+    count = 0
+    for k in range(3):
+        i, j = faces[face, k], faces[face, (k + 1) % 3]
+        a = _transform(view, vertices[0, i], vertices[1, i], vertices[2, i])
+        b = _transform(view, vertices[0, j], vertices[1, j], vertices[2, j])
+        if a[2] >= NEAR:
+            corners[0, count], corners[1, count], corners[2, count] = a[0] / a[2], a[1] / a[2], 1 / a[2]
+            count += 1
+        if (a[2] >= NEAR) != (b[2] >= NEAR):
+            if a[2] < NEAR:  # so that both faces of an edge cut it at the very same point
+                a, b = b, a
+            t = (NEAR - a[2]) / (b[2] - a[2])
+            corners[0, count], corners[1, count] = (a[0] + t * (b[0] - a[0])) / NEAR, (a[1] + t * (b[1] - a[1])) / NEAR
+            corners[2, count] = 1 / NEAR
+            count += 1
+    return count
+
+
+@inlined
+def next_pixel(coordinate: float, size: float) -> float:
+    """The first pixel at or after a coordinate, from 0 to `size`."""
+    return np.ceil(min(max(coordinate, float32(0)), size))
+
+
+@compiled
+def _differing(keys: NDArray[Any], pairs: Indices, found: Indices) -> int:
+    """Fills `found` with the rows of `pairs` whose two keys differ, and returns how many there are.
+
+    They are collected as bits, 64 at a time: a store whose address waits for a comparison stalls the loads after it.
+    """
+    count = uint64(0)
+    for start in range(0, len(pairs), 64):
+        block, bits = uint64(start), uint64(0)
+        for i in range(uint64(min(64, len(pairs) - start))):
+            bits |= uint64(keys[pairs[block + i, 0]] != keys[pairs[block + i, 1]]) << i
+        while bits:
+            found[count] = block + trailing_zeros(bits)
+            count, bits = count + uint64(1), bits & (bits - uint64(1))
+    return int(count)
+
+
+@compiled
+def _add_lines(counts: Pixels, lines: Singles, count: int) -> None:
+    """Uses up `lines`, whose rows are u and v of one end, u and v of the other, and the weight."""
+    height, width = float32(counts.shape[0] - 1), float32(counts.shape[1])
+    u0, v0, u1, v1, weight = lines[0, :count], lines[1, :count], lines[2, :count], lines[3, :count], lines[4, :count]
+    for i in range(count):  # from the left end, so that a line and its reverse cancel exactly
+        ua, va, ub, vb = u0[i], v0[i], u1[i], v1[i]
+        first, slope = next_pixel(min(ua, ub), width), (vb - va) / (ub - ua)
+        u0[i], u1[i] = first, next_pixel(max(ua, ub), width)
+        v0[i], v1[i] = (va if ua < ub else vb) + (first - min(ua, ub)) * slope, slope
+        weight[i] *= float32(1) if ua < ub else float32(-1)
+    for i in range(count):
+        v, slope, step = v0[i], v1[i], int32(weight[i])
+        for column in range(uint32(u0[i]), uint32(u1[i])):
+            counts[uint32(next_pixel(v, height)), column] += step
+            v += slope
+
+
+@compiled
+def _add_clipped(counts: Pixels, vertices: Singles, faces: Indices, facing: Facing, view: Singles) -> None:
+    """The slow way, for a mesh that crosses the near plane: the whole boundary of each clipped triangle."""
+    corners, lines, count = np.empty((3, 4), np.float32), np.empty((5, 4 * len(faces)), np.float32), 0
+    for face in range(len(faces)):
+        sides = clip(vertices, faces, face, view, corners)
+        for a in range(sides):
+            _note_line(lines, count + a, corners, a, (a + 1) % sides, facing[face])
+        count += sides
+    _add_lines(counts, lines, count)
+
+
+@inlined
+def _note_line(lines: Singles, i: int, pixels: Singles, a: int, b: int, weight: int) -> None:
+    lines[0, i], lines[1, i], lines[2, i], lines[3, i] = pixels[0, a], pixels[1, a], pixels[0, b], pixels[1, b]
+    lines[4, i] = weight
+
+
+@compiled
+def _add_robot(counts: Pixels, shapes: Shapes, base_from_links: Floats, camera_from_base: Floats, lens: Floats) -> None:
+    """Adds a robot's contours to `counts`, which is one row higher than the image, and counts modulo 256."""
+    first, view, width = shapes.first, np.empty((4, 4), np.float32), float32(counts.shape[1])
+    room = (first[1:] - first[:-1]).max() + 1
+    facing, pixels, columns = np.empty(room, np.int8), np.empty((3, room), np.float32), np.empty(room, np.int16)
+    contour, crossing = np.empty(room, np.uint16), np.empty(room, np.uint16)
+    contour_ends, lines = np.empty((room, 2), np.uint16), np.empty((5, room), np.float32)
     for mesh in range(len(shapes.link)):
-        for column in range(4):
-            for row in range(3):
-                pose[row, column] = 0.0
-                for i in range(4):
-                    pose[row, column] += camera_from_base[row, i] * base_from_links[shapes.link[mesh], i, column]
-            projection[0, column] = k[0] * pose[0, column] + k[2] * pose[2, column]
-            projection[1, column] = k[1] * pose[1, column] + k[3] * pose[2, column]
-            projection[2, column] = pose[2, column]
-        depth, radius = _project(projection, shapes.sphere, mesh)[2], shapes.sphere[mesh, 3]
-        if depth + radius < NEAR:
+        seen = aim(camera_from_base, base_from_links[shapes.link[mesh]], lens, shapes.sphere[mesh], view)
+        if seen == UNSEEN:
             continue
-        for i in range(3):
-            eye[i] = -(pose[0, i] * pose[0, 3] + pose[1, i] * pose[1, 3] + pose[2, i] * pose[2, 3])
-        _face_the_eye(shapes.planes, shapes.first_face[mesh], shapes.first_face[mesh + 1], eye, facing)
-        if depth - radius < NEAR:
-            _add_clipped(counts, shapes, mesh, projection, facing)
+        begin, end = first[mesh], first[mesh + 1]
+        _face_the_eye(shapes.planes, begin[FACE], end[FACE], view, facing)
+        if seen == CLIPPED:
+            vertices, faces = shapes.vertices[:, begin[VERTEX] :], shapes.faces[begin[FACE] : end[FACE]]
+            _add_clipped(counts, vertices, faces, facing, view)
             continue
-        # Two passes, so that the one over all edges has no branch to mispredict.
-        found = uint64(0)
-        for edge in range(uint64(shapes.first_edge[mesh]), uint64(shapes.first_edge[mesh + 1])):
-            survivors[found] = uint32(edge)
-            found += uint64(facing[edge_faces[edge, 0]] != facing[edge_faces[edge, 1]])
-        for i in range(found):
-            edge = survivors[i]
-            a, b = (
-                _project(projection, vertices, edge_ends[edge, 0]),
-                _project(projection, vertices, edge_ends[edge, 1]),
-            )
-            weight = facing[edge_faces[edge, 0]] - facing[edge_faces[edge, 1]]
-            over_a, over_b = 1.0 / a[2], 1.0 / b[2]
-            _add_edge(counts, a[0] * over_a, a[1] * over_a, b[0] * over_b, b[1] * over_b, weight)
+        project(shapes.vertices, begin[VERTEX], end[VERTEX], view, pixels)
+        for i in range(end[VERTEX] - begin[VERTEX]):
+            columns[i] = int32(next_pixel(pixels[0, i], width))
+        ends, sides = shapes.edge_ends[begin[EDGE] : end[EDGE]], shapes.edge_faces[begin[EDGE] : end[EDGE]]
+        count = _differing(facing, sides, contour)
+        for i in range(count):
+            contour_ends[i, 0], contour_ends[i, 1] = ends[contour[i], 0], ends[contour[i], 1]
+        count = _differing(columns, contour_ends[:count], crossing)  # most are too short to cross a column
+        for i in range(count):
+            edge = contour[crossing[i]]
+            _note_line(lines, i, pixels, ends[edge, 0], ends[edge, 1], facing[sides[edge, 0]] - facing[sides[edge, 1]])
+        _add_lines(counts, lines, count)
 
 
-@njit(cache=True, nogil=True)
-def to_mask(counts: Counts) -> Pixels:
-    mask = np.empty((counts.shape[0], counts.shape[1] - 1), np.uint8)
-    for row in range(mask.shape[0]):
-        steps, out, total = counts[row], mask[row], 0
-        for column in range(len(out)):
-            total += steps[column]
-            out[column] = 255 if total > 0 else 0
-    return mask
-
-
-def shapes_of(meshes: list[tuple[int, Floats, NDArray[np.int64]]]) -> Shapes:
-    """From each mesh's link, vertices and faces."""
-    links, vertex_lists, face_lists = zip(*meshes, strict=True)
-    first_vertex = np.cumsum([0, *map(len, vertex_lists)])
-    first_face = np.cumsum([0, *map(len, face_lists)])
-    vertices = np.concatenate(vertex_lists)
-    faces = np.concatenate([own + start for own, start in zip(face_lists, first_vertex, strict=False)])
-
-    a, b, c = vertices[faces].transpose(1, 0, 2)
-    normals = np.cross(b - a, c - a)
-    normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300)
-    centres = [(own.min(axis=0) + own.max(axis=0)) / 2 for own in vertex_lists]
-    radii = [np.linalg.norm(own - centre, axis=1).max() for own, centre in zip(vertex_lists, centres, strict=True)]
-    ends, edge_faces = _pair_edges(faces)
-    return Shapes(
-        link=np.array(links, dtype=np.int64),
-        sphere=np.column_stack([centres, radii]),
-        first_face=first_face,
-        first_edge=np.searchsorted(edge_faces[:, 0], first_face),
-        vertices=np.ascontiguousarray(vertices, dtype=float),
-        faces=np.ascontiguousarray(faces, dtype=np.uint32),
-        planes=np.ascontiguousarray(np.vstack([normals.T, -(normals * a).sum(axis=1)]), dtype=np.float32),
-        edge_ends=np.ascontiguousarray(ends, dtype=np.uint32),
-        edge_faces=np.ascontiguousarray(edge_faces, dtype=np.uint32),
-    )
-
-
-def _pair_edges(faces: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Pairs each half-edge with one that runs the other way. Open and non-manifold meshes leave some single."""
-    ends = np.stack([faces, np.roll(faces, -1, axis=1)], axis=2).reshape(-1, 2)
-    key = ends.min(axis=1) * (ends.max() + 1) + ends.max(axis=1)
-    directed = 2 * key + (ends[:, 0] > ends[:, 1])
-    order = np.argsort(directed, kind="stable")
-    ranked = directed[order]
-    # The n-th half-edge that runs one way goes with the n-th that runs the other.
-    rank = np.arange(len(ranked)) - np.searchsorted(ranked, ranked)
-    opposite = np.minimum(np.searchsorted(ranked, ranked ^ 1) + rank, len(ranked) - 1)
-    paired = (ranked[opposite] == ranked ^ 1) & (rank[opposite] == rank)
-    other_face = np.empty(len(ends), dtype=np.int64)
-    other_face[order] = np.where(paired, order[opposite] // 3, len(faces))
-    own_face = np.arange(len(ends)) // 3
-    keep = own_face < other_face
-    return ends[keep], np.column_stack([own_face, other_face])[keep]
+@compiled
+def _to_mask(counts: Pixels) -> Pixels:
+    """In place."""
+    totals = np.zeros(counts.shape[1], np.uint8)
+    for row in range(len(counts) - 1):
+        line = counts[row]
+        for column in range(len(line)):
+            totals[column] = total = np.uint8(totals[column] + line[column])
+            line[column] = 255 if total else 0
+    return counts[:-1]

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shadow_core.cameras import Intrinsics
 from shadow_core.errors import ConfigError
 from shadow_core.files import atomic, cache_dir
 from shadow_core.poses import Floats, Pose
 from shadow_core.robot import Robot
 from shadow_core.silhouettes import kernel
+from shadow_core.silhouettes.shapes import Shapes, bounding_sphere, shapes_of
 from shadow_core.urdf import Link, Visual
 
 Mesh = tuple[Floats, NDArray[np.int64]]  # vertices and faces
@@ -34,7 +36,7 @@ def visual_mesh(visual: Visual, tolerance: float | None) -> Mesh:
         return stored["vertices"], stored["faces"]
 
 
-def robot_shapes(robot: Robot, tolerance: float | None = MASK_TOLERANCE) -> kernel.Shapes:
+def robot_shapes(robot: Robot, tolerance: float | None = MASK_TOLERANCE) -> Shapes:
     meshes = []
     for index, link in enumerate(robot.links):
         for visual in link.visuals:
@@ -42,7 +44,7 @@ def robot_shapes(robot: Robot, tolerance: float | None = MASK_TOLERANCE) -> kern
             meshes.append((index, visual.link_from_shape.apply(vertices), faces))
     if not meshes:
         raise ConfigError(f"{robot.spec.arm.urdf} has no <visual> element, so there is nothing to draw.")
-    return kernel.shapes_of(meshes)
+    return shapes_of(meshes)
 
 
 def links_with_obj_meshes(robot: Robot, tolerance: float | None) -> list[Link]:
@@ -99,25 +101,18 @@ def _decimate(mesh: Mesh, tolerance: float) -> Mesh:
     """The coarsest of a ladder of decimations whose silhouettes still match, so that no mesh needs tuning."""
     import fast_simplification
 
-    vertices = mesh[0]
-    centre = (vertices.min(axis=0) + vertices.max(axis=0)) / 2
-    radius = np.linalg.norm(vertices - centre, axis=1).max()
+    centre, radius = (sphere := bounding_sphere(mesh[0]))[:3], sphere[3]
     eyes = np.random.default_rng(0).normal(size=(16, 3))
     views = [Pose.looking_at(centre + 5 * radius * eye / np.linalg.norm(eye), centre).inverse() for eye in eyes]
+    lens = Intrinsics(width=400, height=400, fx=950, fy=950, cx=200, cy=200)
 
     def silhouettes(candidate: Mesh) -> NDArray[np.uint8]:
-        shapes, masks = kernel.shapes_of([(0, *candidate)]), []
-        for view in views:
-            counts = np.zeros((400, 401), np.int16)
-            kernel.add_robot(
-                counts, shapes, np.eye(4)[None].copy(), view.matrix, np.array([950.0, 950.0, 200.0, 200.0])
-            )
-            masks.append(kernel.to_mask(counts))
-        return np.array(masks)
+        shapes, still = shapes_of([(0, *candidate)]), np.eye(4)[None].copy()
+        return np.array([kernel.silhouette(lens, [(shapes, still, view.matrix)]) for view in views])
 
     wanted = silhouettes(mesh)
     outline = np.count_nonzero(np.diff(wanted, axis=1)) + np.count_nonzero(np.diff(wanted, axis=2))
-    allowed = outline * tolerance / (5 * radius / 950)  # pixels that may differ
+    allowed = outline * tolerance / (5 * radius / lens.fx)  # pixels that may differ
     # CAD exports are full of slivers and seams, at which the library would stall.
     for cell in (10, 3):
         points, triangles = _cluster(mesh, cell * tolerance)

@@ -1,5 +1,6 @@
 """The reference renderer: PyBullet's own kinematics and rasteriser, on the makers' full meshes."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,15 +12,23 @@ from shadow_core.robot import Robot
 from shadow_core.silhouettes import Posed
 
 _OUT_OF_SIGHT = Pose.from_quat((0, 0, -100))
+_SHARP_SIDE = 480  # pixels
 
 
 class BulletRenderer:
-    def __init__(self, robots: Sequence[Robot], tolerance: float | None = None) -> None:
-        self._bullet = Bullet()
+    """PyBullet drops every triangle under 1/200 of a pixel, which riddles a small picture of a fine mesh with holes.
+
+    So a small picture is drawn some times larger and read at its own pixels' centres, unless `oversample` is off.
+    """
+
+    def __init__(self, robots: Sequence[Robot], tolerance: float | None = None, *, oversample: bool = True) -> None:
+        self._bullet, self._oversample = Bullet(), oversample
         self._bodies = [DrawnRobot(self._bullet, robot, tolerance) for robot in robots]
 
     def render(self, pinhole: Intrinsics, posed: Sequence[Posed | None]) -> Pixels:
         for body, entry in zip(self._bodies, posed, strict=True):
             body.pose(*(entry or (body.robot.rest_state, _OUT_OF_SIGHT)))
-        _, _, bodies = self._bullet.picture(pinhole, Pose())
-        return (bodies >= 0).view(np.uint8) * np.uint8(255)
+        times = max(1, math.floor(_SHARP_SIDE / max(pinhole.size))) if self._oversample else 1
+        larger = {name: getattr(pinhole, name) * times for name in ("width", "height", "fx", "fy", "cx", "cy")}
+        _, _, bodies = self._bullet.picture(pinhole.model_copy(update=larger), Pose())
+        return (bodies[::times, ::times] >= 0).view(np.uint8) * np.uint8(255)
