@@ -73,7 +73,7 @@ def test_the_sheet_follows_the_calibration(folder, dataset, tmp_path):
     shifted.save(tmp_path / "shifted.yaml")
     run("inspect", folder / "day2_a", "--robot", bags.ROBOT, "--sheet", tmp_path / "bag.png")
     run("inspect", dataset, "--episode", "day2_a", "--sheet", tmp_path / "before.png")
-    run("recalibrate", dataset, "day2_*", "--extrinsics", tmp_path / "shifted.yaml")
+    run("calibrate", "apply", dataset, "day2_*", "--extrinsics", tmp_path / "shifted.yaml")
     run("inspect", dataset, "--episode", "day2_a", "--sheet", tmp_path / "after.png")
     bag, before, after = (outline(tmp_path / f"{name}.png")[:, :384] for name in ("bag", "before", "after"))
     np.testing.assert_array_equal(bag, before)
@@ -81,7 +81,7 @@ def test_the_sheet_follows_the_calibration(folder, dataset, tmp_path):
     assert np.nonzero(before)[1].mean() - np.nonzero(after)[1].mean() == pytest.approx(27, abs=6)
     assert [e.cameras["camera"].extrinsics == shifted for e in Dataset(dataset).episodes] == [False, True, True]
     with pytest.raises(ShadowError, match="different calibrations"):
-        run("recalibrate", dataset, "--extrinsics", tmp_path / "shifted.yaml")
+        run("calibrate", "apply", dataset, "--extrinsics", tmp_path / "shifted.yaml")
     with pytest.raises(ShadowError, match="exists"):
         run("inspect", dataset, "--sheet", tmp_path / "after.png")
 

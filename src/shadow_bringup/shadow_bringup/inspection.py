@@ -31,7 +31,7 @@ def inspect(path: Path, options: Options, *, as_json: bool, sheet: Path | None, 
     show: Callable[[Description], None]
     if is_dataset(path):
         if options.digest() != Options().digest():
-            raise ConfigError("A dataset has its own robot and calibration. Change them with `shadow recalibrate`.")
+            raise ConfigError("A dataset has its own robot and calibration. Change them with `shadow calibrate apply`.")
         dataset = Dataset(path)
         found, show = [describe.describe_dataset(dataset)], describe.print_dataset
         chosen = dataset.named(episodes) or telling_episodes(dataset.episodes)

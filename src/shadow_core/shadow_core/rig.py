@@ -56,7 +56,7 @@ class Rig(Config):
     def extrinsics(self, camera: str) -> Extrinsics:
         extrinsics = self.cameras[camera].extrinsics
         if extrinsics is None:
-            raise ConfigError(f"The rig's camera '{camera}' has no extrinsics. Calibrate it and add them to the rig.")
+            raise ConfigError(f"The rig's camera '{camera}' has no extrinsics. Run `shadow calibrate --rig FILE`.")
         return extrinsics
 
     def calibration(self, published: Mapping[str, Intrinsics] | None = None) -> dict[str, Camera]:

@@ -1,8 +1,8 @@
 """A rig's camera: where its frames come from, and its calibration."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from shadow_core.cameras import Extrinsics, Intrinsics, Side
 from shadow_core.config import Config, FilePath
@@ -16,6 +16,16 @@ _DRIVER_SETTINGS = {
     "sim": set(),
 }
 _RANGES = {"exposure": (0.0001, 1, "seconds"), "white_balance": (2000, 10000, "kelvin")}
+MAX_DELAY = 0.5  # seconds
+
+
+def _in_seconds(delay: float) -> float:
+    if abs(delay) > MAX_DELAY:
+        raise ValueError(f"{delay:g} is over {MAX_DELAY:g} s. Give seconds, not milliseconds")
+    return delay
+
+
+Delay = Annotated[float, AfterValidator(_in_seconds)]  # by which a frame's stamp is later than its capture
 
 
 class TfFrames(Config):
@@ -50,6 +60,7 @@ class RigCamera(Config):
     intrinsics: Intrinsics | None = None  # by default the driver's own, from camera_info
     extrinsics: Extrinsics | None = None  # absent until the camera is calibrated
     tf: TfFrames | None = None  # in place of `extrinsics`: looked up once, as the graph starts
+    delay: Delay = 0.0  # taken off each frame's stamp; `shadow calibrate refine` measures it
 
     @property
     def set_exposure(self) -> Exposure | None:

@@ -59,6 +59,7 @@ class Index(Config):
     depth: tuple[str, ...] = ()  # the cameras that have it
     calibrations: tuple[dict[str, Camera], ...] = ()  # each lists the scene camera first
     episodes: tuple[Entry, ...] = ()
+    corrections: tuple[dict[str, int], ...] = ()  # oldest first: the calibration that each changed episode had before
 
     @classmethod
     def read(cls, folder: Path) -> Index:

@@ -155,13 +155,30 @@ class DatasetWriter:
         entries = [e.model_copy(update={"excluded": excluded}) if e.name in names else e for e in index.episodes]
         self._change(index.model_copy(update={"episodes": tuple(entries)}))
 
-    def set_cameras(self, cameras: Mapping[str, dict[str, Camera]]) -> None:
-        """Replaces the calibration of the episodes that `cameras` names."""
-        index, entries = self.index or Index.read(self.path), []
-        for entry in index.episodes:
-            index, number = _with_calibration(index, cameras.get(entry.name, index.calibrations[entry.calibration]))
-            entries.append(entry.model_copy(update={"calibration": number}))
-        self._change(index.model_copy(update={"episodes": tuple(entries)}))
+    def set_cameras(self, cameras: Mapping[str, dict[str, Camera]]) -> list[str]:
+        """Replaces the calibration of the episodes that `cameras` names. Returns those that it changed."""
+        index, numbers = self.index or Index.read(self.path), {}
+        for name, calibration in cameras.items():
+            index, numbers[name] = _with_calibration(index, calibration)
+        before = {e.name: e.calibration for e in index.episodes if numbers.get(e.name, e.calibration) != e.calibration}
+        self._set_calibrations(index, numbers, [*index.corrections, before])
+        return list(before)
+
+    def restore_cameras(self, names: Sequence[str] = ()) -> list[str]:
+        """Takes back the last `set_cameras`, or else the last one of each named episode. Returns those restored."""
+        index, numbers = self.index or Index.read(self.path), {}
+        corrections = [dict(correction) for correction in index.corrections]
+        for name in names or [*(corrections[-1] if corrections else ())]:
+            if last := next((correction for correction in reversed(corrections) if name in correction), None):
+                numbers[name] = last.pop(name)
+        self._set_calibrations(index, numbers, corrections)
+        return list(numbers)
+
+    def _set_calibrations(self, index: Index, numbers: Mapping[str, int], corrections: list[dict[str, int]]) -> None:
+        entries = tuple(
+            e.model_copy(update={"calibration": numbers.get(e.name, e.calibration)}) for e in index.episodes
+        )
+        self._change(index.model_copy(update={"episodes": entries, "corrections": tuple(filter(None, corrections))}))
 
     def _change(self, index: Index) -> None:
         self.commit()

@@ -14,7 +14,7 @@ from shadow_data.dataset_writer import DatasetWriter
 def recalibrate(
     path: Path, extrinsics: Mapping[str, Extrinsics], intrinsics: Mapping[str, Intrinsics], episodes: Sequence[str] = ()
 ) -> list[str]:
-    """The mappings are by camera, where "" is the first. Returns the names of the episodes, by default all."""
+    """The mappings are by camera, where "" is the first. Returns the names of the episodes that changed."""
     dataset = Dataset(path)
     chosen = dataset.named(episodes) or dataset.all_episodes
     if not (extrinsics or intrinsics):
@@ -41,5 +41,14 @@ def recalibrate(
 
     cameras = {e.name: {name: corrected(name, old) for name, old in e.cameras.items()} for e in chosen}
     with DatasetWriter(path) as writer:
-        writer.set_cameras(cameras)
-    return list(cameras)
+        return writer.set_cameras(cameras)
+
+
+def restore(path: Path, episodes: Sequence[str] = ()) -> list[str]:
+    """Takes back the last correction, or else each named episode's last. Returns the names of those restored."""
+    names = [episode.name for episode in Dataset(path).named(episodes)]
+    with DatasetWriter(path) as writer:
+        restored = writer.restore_cameras(names)
+    if not restored:
+        raise ConfigError(f"{'Those episodes have' if names else f'{path} has'} no correction to undo.")
+    return restored

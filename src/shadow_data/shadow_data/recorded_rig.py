@@ -8,7 +8,7 @@ from collections.abc import Callable
 from shadow_core.cameras import Extrinsics, Intrinsics
 from shadow_core.config import Config
 from shadow_core.rig import CameraName, Rig
-from shadow_core.rig_camera import Exposure
+from shadow_core.rig_camera import Delay, Exposure
 from shadow_core.specs import RobotSpec
 from shadow_data.bags.storage import BagError
 
@@ -22,6 +22,7 @@ class RecordedCamera(Config):
     intrinsics: Intrinsics | None = None  # where the rig overrides camera_info
     extrinsics: Extrinsics | None = None
     exposure: Exposure | None = None
+    delay: Delay = 0.0
 
 
 class RecordedRig(Config):
@@ -39,6 +40,7 @@ class RecordedRig(Config):
                 intrinsics=camera.intrinsics,
                 extrinsics=camera.extrinsics,
                 exposure=camera.set_exposure,
+                delay=camera.delay,
             )
             for name, camera in rig.cameras.items()
         }

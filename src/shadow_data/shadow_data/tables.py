@@ -55,7 +55,7 @@ def print_outcomes(outcomes: Sequence[Outcome], dataset: Path) -> None:
     if other := sum(outcome.other_options for outcome in outcomes):
         say(
             f"The flags differ from those that {counted(other, 'bag')} had then, and change nothing there. Correct a"
-            " calibration with `shadow recalibrate`; for anything else, convert into a new folder."
+            " calibration with `shadow calibrate apply`; for anything else, convert into a new folder."
         )
 
 

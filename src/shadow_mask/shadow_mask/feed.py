@@ -15,7 +15,7 @@ from shadow_core.robot import RobotState, load_robot
 from shadow_node import qos
 from shadow_node.base import ShadowNode
 from shadow_node.joints import JointReader
-from shadow_node.messages import intrinsics_from_msg, stamp_from_msg
+from shadow_node.messages import intrinsics_from_msg, msg_from_stamp, stamp_from_msg
 
 WAITING_FRAMES = 4  # for each camera, while their joints are on the way
 
@@ -83,6 +83,8 @@ class Feed:
         self._node.diagnostics.problem("intrinsics", missing and f"Waiting for {missing}.")
         if missing:
             return
+        if delay := self._rig.cameras[camera].delay:
+            msg.header.stamp = msg_from_stamp(stamp_from_msg(msg.header.stamp) - round(delay * 1e9))
         waiting = self._waiting[camera]
         waiting.append(msg)
         if len(waiting) > WAITING_FRAMES:

@@ -26,6 +26,9 @@ def convert(
     command_topic: flags.CommandTopic = None,
     gripper: flags.Gripper = None,
     clock: flags.Clock = None,
+    delay: Annotated[
+        list[str] | None, Option(metavar="[CAMERA=]SECONDS", help="By which frames are stamped late, if not the rig's.")
+    ] = None,
     keep_idle: Annotated[bool, Option("--keep-idle", help="Trim nothing.")] = False,
     max_pause: Annotated[float | None, Option(metavar="SECONDS", help="Trim longer pauses. By default 0.3.")] = None,
     split_pause: Annotated[float | None, Option(metavar="SECONDS", help="A longer pause ends an episode.")] = None,

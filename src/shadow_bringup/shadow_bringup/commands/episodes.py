@@ -4,8 +4,6 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from shadow_bringup import bag_flags as flags
-
 DatasetPath = Annotated[Path, Argument(metavar="DATASET")]
 _NAMES = "Names, or patterns such as 'day2_*'."
 
@@ -28,20 +26,5 @@ def exclude(
         )
 
 
-def recalibrate(
-    path: DatasetPath,
-    episodes: Annotated[list[str] | None, Argument(help=f"{_NAMES} By default all.")] = None,
-    extrinsics: Annotated[list[str] | None, Option(metavar="[CAMERA=]FILE", help="The camera's pose.")] = None,
-    intrinsics: Annotated[list[str] | None, Option(metavar="[CAMERA=]FILE", help="A camera_info.yaml.")] = None,
-) -> None:
-    """Replace a dataset's calibration, without converting again."""
-    from shadow_data import recalibrate as recalibration
-    from shadow_data.tables import counted
-
-    names = recalibration.recalibrate(path, episodes=episodes or (), **flags.read_calibrations(extrinsics, intrinsics))
-    typer.echo(f"Recalibrated {counted(len(names), 'episode')}. Check with `shadow inspect {path} --sheet FILE.png`.")
-
-
 def register(app: typer.Typer) -> None:
     app.command()(exclude)
-    app.command()(recalibrate)

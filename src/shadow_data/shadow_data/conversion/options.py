@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 from shadow_core.cameras import Extrinsics, Intrinsics
 from shadow_core.config import Config
 from shadow_core.rig import CameraName
+from shadow_core.rig_camera import Delay
 from shadow_core.specs import RobotSpec
 from shadow_data.recorded_rig import RecordedRig
 
@@ -20,11 +21,12 @@ class Options(Config):
 
     rig: RecordedRig | None = None
     robot: RobotSpec | None = None
-    # These four are by camera name. The empty name means the first camera.
+    # These five are by camera name. The empty name means the first camera.
     image_topic: dict[CameraName | Literal[""], str] = Field(default_factory=dict)
     depth_topic: dict[str, str] = Field(default_factory=dict)
     extrinsics: dict[str, Extrinsics] = Field(default_factory=dict)
     intrinsics: dict[str, Intrinsics] = Field(default_factory=dict)
+    delay: dict[str, Delay] = Field(default_factory=dict)
     depth: bool = True
     joint_topic: tuple[str, ...] = ()
     joint_prefix: str | None = None

@@ -1,7 +1,7 @@
 """Which topics are the cameras, and how each is calibrated."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ from shadow_data.bags.images import ImageFormat
 from shadow_data.bags.recording import ImageStream, Recording, matching
 from shadow_data.bags.storage import BagError, Topic
 from shadow_data.conversion.options import FIRST_CAMERA, Options
-from shadow_data.conversion.timing import Timeline
+from shadow_data.conversion.timing import SECOND, Timeline
 from shadow_data.conversion.transforms import locate, static_links
 from shadow_data.recorded_rig import RIG_TOPIC, RecordedCamera, RecordedRig
 
@@ -29,8 +29,9 @@ class Track:
     time: Timeline
 
     @classmethod
-    def of(cls, stream: ImageStream, clock: str) -> "Track":
-        return cls(stream, Timeline.of(stream.topic.name, stream.stamps, stream.received, clock))
+    def of(cls, stream: ImageStream, clock: str, delay: float = 0.0) -> "Track":
+        time = Timeline.of(stream.topic.name, stream.stamps, stream.received, clock)
+        return cls(stream, replace(time, stamps=time.stamps - round(delay * SECOND)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +82,7 @@ def choose_images(recording: Recording, stored: RecordedRig | None, options: Opt
                 " with --image-topic NAME=TOPIC each, the fixed scene camera first."
             )
         chosen[name] = colour[found[0]]
-    for flag in ("extrinsics", "intrinsics", "depth_topic"):
+    for flag in ("extrinsics", "intrinsics", "depth_topic", "delay"):
         for name in getattr(options, flag).keys() - {"", *chosen}:
             raise BagError(f"--{flag.replace('_', '-')}: " + unknown("camera", name, chosen))
     return chosen
@@ -126,7 +127,9 @@ def calibrate(
             )
 
         depth = _depth(recording, stream, _given(options.depth_topic, name, first)) if options.depth else None
-        tracks = Track.of(stream, options.clock), Track.of(depth, options.clock) if depth else None
+        delay = _given(options.delay, name, first)
+        delay = next((camera.delay for camera in rigs), 0.0) if delay is None else delay
+        tracks = Track.of(stream, options.clock, delay), Track.of(depth, options.clock, delay) if depth else None
         views[name] = View(Camera(intrinsics=intrinsics, extrinsics=extrinsics), *tracks)
     return views
 
@@ -136,7 +139,7 @@ def _rig_cameras(name: str, *rigs: RecordedRig | None) -> list[RecordedCamera]:
 
 
 def _given(by_camera: Mapping[str, T], name: str, first: bool) -> T | None:
-    return by_camera.get(name) or (by_camera.get("") if first else None)
+    return by_camera.get(name, by_camera.get("") if first else None)
 
 
 def _first(*candidates: T | None) -> T | None:
