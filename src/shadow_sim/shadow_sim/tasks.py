@@ -184,9 +184,9 @@ class Can:
         ])  # fmt: skip
 
 
-def in_steps(waypoints: Sequence[ToolTarget]) -> list[ToolTarget]:
-    """Straight segments from `START` through the waypoints, cut into equal steps."""
-    goals, here = [], START.base_from_tool
+def in_steps(waypoints: Sequence[ToolTarget], start: Pose = START.base_from_tool) -> list[ToolTarget]:
+    """Straight segments from `start` through the waypoints, cut into equal steps."""
+    goals, here = [], start
     for waypoint in waypoints:
         metres, radians = here.distance_to(waypoint.base_from_tool)
         count = max(1, math.ceil(max(metres / STEP_METRES, radians / STEP_RADIANS)))
