@@ -86,6 +86,14 @@ def read_results(path: Path) -> list[Result]:
     return [Result.parse(row, f"{path}, row {number}") for number, row in enumerate(rows, 1)]
 
 
+def write_summary(path: Path, rows: Sequence[Result]) -> None:
+    """The rows without their trials, one on a line."""
+    if path.exists():
+        raise ConfigError(f"{path} exists. Choose another file, or remove that one.")
+    lines = [json.dumps(row.model_dump(mode="json", exclude={"trials"}, exclude_none=True)) for row in rows]
+    write_text(path, "[\n " + ",\n ".join(lines) + "\n]\n")
+
+
 def add_results(path: Path, rows: Sequence[Result]) -> None:
     with _updating(path) as stored:
         stored += rows

@@ -1,5 +1,6 @@
 """The work of a grid: recordings, trainings and cells. Each is named by its settings, so grids share what they can."""
 
+import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -32,6 +33,10 @@ class Job(Config):
         """In a worker. Does what is still to do, and returns what to add to its name in the log."""
         raise NotImplementedError
 
+    def digest(self) -> str:
+        """Without defaults, so that a setting that a later Shadow adds does not hide finished work."""
+        return hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()[:16]
+
     def _folder(self, out: Path, kind: str, *words: str) -> Path:
         return out / kind / re.sub(r"[^\w+-]", "_", "-".join([*words, self.digest()[:8]]))
 
@@ -44,7 +49,7 @@ class Recording(Job):
     given: Path | None
 
     def __str__(self) -> str:
-        return f"Recording {self.task} on {self.rig.robot.name}"
+        return f"Reading {self.given}" if self.given else f"Recording {self.task} on {self.rig.robot.name}"
 
     def path(self, out: Path) -> Path:
         return self.given or self._folder(out, "datasets", self.task, self.rig.robot.name)

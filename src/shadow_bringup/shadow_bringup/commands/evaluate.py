@@ -60,14 +60,22 @@ def evaluate(
     print_results([row], write_report(out))
 
 
-def report(folder: Annotated[Path, typer.Argument(help="A folder with results.json")]) -> None:
+def report(
+    folder: Annotated[Path, typer.Argument(help="A folder with results.json")],
+    rows: Annotated[
+        Path | None, typer.Option(help="Also write the rows, without their trials, to this new file")
+    ] = None,
+) -> None:
     """Write a folder's results as one HTML page."""
     from shadow_bringup.tables import print_results
-    from shadow_data.results import read_results
+    from shadow_data.results import read_results, write_summary
     from shadow_training.report import write_report
 
     folder = folder.parent if folder.is_file() else folder
-    print_results(read_results(folder / "results.json"), write_report(folder))
+    results = read_results(folder / "results.json")
+    print_results(results, write_report(folder))
+    if rows:
+        write_summary(rows, results)
 
 
 def register(app: typer.Typer) -> None:
