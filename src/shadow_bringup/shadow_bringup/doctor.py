@@ -134,7 +134,8 @@ class Doctor:
         policy = Policy.load(self._checkpoint, self._device)
         message = f"It gives its stored sample's actions on {policy.device}."
         if self._deployed and state:
-            observation = self._deployed.apply({name: frame.rgb for name, frame in self._frames.items()}, state)
+            depths = {name: frame.depth_mm for name, frame in self._frames.items() if frame.depth_mm is not None}
+            observation = self._deployed.apply({name: frame.rgb for name, frame in self._frames.items()}, state, depths)
             began = time.perf_counter()
             policy.predict([observation], 0)
             message += f" A prediction takes {(time.perf_counter() - began) * 1000:.0f} ms."

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from shadow_core.cameras import Camera, Extrinsics, Pixels
+from shadow_core.cameras import Camera, Depth, Extrinsics, Pixels
 from shadow_core.edit import Editor, IkWatch
 from shadow_core.edit_settings import EditSettings, PlacedRobot
 from shadow_core.errors import ConfigError
 from shadow_core.files import require_empty
 from shadow_core.outlines import Outliner
+from shadow_core.placement import Role
 from shadow_core.progress import track
 from shadow_core.robot import RobotState, load_robot
 from shadow_core.silhouettes import iou
@@ -32,17 +33,30 @@ class Preview:
     virtual: tuple[PlacedRobot, ...]
     margin: int | None
     renderer: str
+    method: str = "shadow"
+    depth: bool = False
 
     def editor(self, robot: RobotSpec, camera: Camera) -> Editor:
-        camera = camera.replace(extrinsics=self.extrinsics or camera.extrinsics)
-        settings = EditSettings(
-            size=camera.intrinsics.size,
-            margin=self.margin,
-            source=robot,
-            targets=self.virtual,
-            cameras={"scene": camera},
+        cameras = {"scene": camera.replace(extrinsics=self.extrinsics or camera.extrinsics)}
+        fields = {"method": self.method, "size": camera.intrinsics.size, "margin": self.margin, "cameras": cameras}
+        settings = EditSettings.parse(
+            fields | {"depth": ("scene",) * self.depth, "source": robot, "targets": self.virtual}, "The edit"
         )
-        return Editor.for_source(settings, renderer=self.renderer)
+        if self.method != "mirage":
+            return Editor.for_source(settings, renderer=self.renderer)
+        if not self.virtual:
+            raise ConfigError("The method mirage draws another robot in this one's place. Name it with --virtual.")
+        # Mirage edits a target's frames alone, so the robot in the pictures plays the target.
+        real = PlacedRobot(robot=robot, source_from_base=self.virtual[0].source_from_base.inverse())
+        settings = settings.replace(source=self.virtual[0].robot, targets=(real,))
+        return Editor(settings, Role(1, robot, real.source_from_base), cameras, self.renderer)
+
+    def require_depth(self, source: Path, *, has_it: bool) -> None:
+        if self.depth and not has_it:
+            raise ConfigError(f"{source} has no depth that is aligned to its scene camera. Leave out --depth.")
+
+
+Step = tuple[Pixels, RobotState, Depth | None]
 
 
 @dataclass(frozen=True)
@@ -51,7 +65,7 @@ class Clip:
 
     camera: Camera
     steps: range
-    step: Callable[[int], tuple[Pixels, RobotState]]
+    step: Callable[[int], Step]
 
 
 def preview(source: Path, out: Path, options: Preview) -> str:
@@ -67,6 +81,7 @@ def preview(source: Path, out: Path, options: Preview) -> str:
 def _photos(folder: Path, out: Path, options: Preview, watch: IkWatch) -> str:
     if options.robot is None:
         raise ConfigError("Say which robot the photos show, with --robot.")
+    options.require_depth(folder, has_it=False)
     photo_set = read_photo_set(folder, load_robot(options.robot))
     extrinsics = options.extrinsics or Extrinsics.load(folder / "extrinsics.yaml")
     editor = options.editor(options.robot, Camera(intrinsics=photo_set.intrinsics, extrinsics=extrinsics))
@@ -94,20 +109,22 @@ def _recording(source: Path, out: Path, options: Preview, watch: IkWatch) -> str
         for clip in track(clips, "Editing"):
             editor = options.editor(options.robot or robot, clip.camera)
             outliner = Outliner(editor, options.renderer)
-            for rgb, state in map(clip.step, clip.steps):
-                edited = editor.apply({"scene": rgb}, state)
+            for rgb, state, depth_mm in map(clip.step, clip.steps):
+                depth_mm = np.zeros(rgb.shape[:2], np.uint16) if depth_mm is None else depth_mm
+                edited = editor.apply({"scene": rgb}, state, {"scene": depth_mm})
                 watch.see(edited.staging)
                 video.add(side_by_side(outliner.draw("scene", rgb, state), edited.images["scene"]))
     return f"Wrote {watch.frames} frames to {out / 'edited.mp4'}."
 
 
 @contextmanager
-def _dataset_clips(source: Path, _: Preview) -> Iterator[tuple[RobotSpec, float, list[Clip]]]:
+def _dataset_clips(source: Path, options: Preview) -> Iterator[tuple[RobotSpec, float, list[Clip]]]:
     dataset = Dataset(source)
     scene = dataset.camera_names[0]
+    options.require_depth(source, has_it=scene in dataset.index.depth)
 
-    def step(index: int) -> tuple[Pixels, RobotState]:
-        return dataset.frame(index, scene), dataset.state(index)
+    def step(index: int) -> Step:
+        return dataset.frame(index, scene), dataset.state(index), dataset.depth(index, scene) if options.depth else None
 
     yield dataset.robot, dataset.rate, [Clip(e.cameras[scene], range(e.start, e.stop), step) for e in dataset.episodes]
 
@@ -119,9 +136,10 @@ def _bag_clips(source: Path, options: Preview) -> Iterator[tuple[RobotSpec, floa
     )
     with open_demonstration(source, reading) as bag:
         scene, camera = next(iter(bag.cameras.items()))
+        options.require_depth(source, has_it=bag.views[scene].depth is not None)
 
-        def step(take: Take, index: int) -> tuple[Pixels, RobotState]:
-            frames, state = bag.observe(take.steps, index)
-            return frames[scene], state
+        def step(take: Take, index: int) -> Step:
+            rgb, depth_mm = bag.frame(bag.views[scene], take.steps.frames[index][0], depth=options.depth)
+            return rgb, RobotState(take.steps.joints[index], float(take.steps.width[index])), depth_mm
 
         yield bag.robot.spec, reading.rate, [Clip(camera, range(len(t.steps)), partial(step, t)) for t in bag.takes()]

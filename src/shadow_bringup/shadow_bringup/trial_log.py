@@ -141,7 +141,8 @@ class TrainingFrames:
         if calibration not in self._editors:
             self._editors[calibration] = Editor.for_source(self._settings, episode.cameras)
         frames = {name: self._dataset.frame(step, name) for name in self._settings.cameras}
-        return side_by_side(self._editors[calibration].apply(frames, self._dataset.state(step)))
+        depths = {name: self._dataset.depth(step, name) for name in self._settings.needs_depth}
+        return side_by_side(self._editors[calibration].apply(frames, self._dataset.state(step), depths))
 
 
 def side_by_side(observation: Observation) -> Pixels:

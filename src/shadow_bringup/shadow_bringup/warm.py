@@ -19,7 +19,8 @@ def warm() -> None:
             cameras = sim_rig(spec).calibration()
         except ConfigError:  # its meshes are optional, and whoever asks for this robot is told how to get them
             continue
-        Editor.for_source(EditSettings(size=(32, 32), source=spec, targets=(PlacedRobot(robot=spec),), cameras=cameras))
+        targets, depth = (PlacedRobot(robot=spec),), tuple(cameras)
+        Editor.for_source(EditSettings(size=(32, 32), depth=depth, source=spec, targets=targets, cameras=cameras))
         links_with_obj_meshes(load_robot(spec), TOLERANCE)
     warm_training()
 

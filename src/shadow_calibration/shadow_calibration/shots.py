@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shadow_core.cameras import Intrinsics, Pixels
+from shadow_core.cameras import Depth, Intrinsics, Pixels
 from shadow_core.errors import ShadowError
 from shadow_core.poses import Floats
 from shadow_core.robot import Robot, RobotState
-from shadow_data.dataset import Depth
 
 
 class CalibrationError(ShadowError):

@@ -8,7 +8,7 @@ from sensor_msgs.msg import CameraInfo, Image
 
 from shadow_camera.drivers import open_camera
 from shadow_camera.source import CameraError, Frame
-from shadow_core.errors import ConfigError, unknown
+from shadow_core.errors import ConfigError
 from shadow_core.rig import Rig
 from shadow_node import qos
 from shadow_node.base import ManagedNode
@@ -29,16 +29,13 @@ class CameraNode(ManagedNode):
 
     def setup(self) -> None:
         self._rig = Rig.load(self.parameters.rig)
-        self._name = name = self.parameters.camera or next(iter(self._rig.cameras))
-        if name not in self._rig.cameras:
-            raise ConfigError(unknown("camera", name, self._rig.cameras))
-        self._camera = camera = self._rig.cameras[name]
+        self._name, self._camera = name, camera = self._rig.camera(self.parameters.camera)
         if camera.driver == "external":
             raise ConfigError(f"Camera '{name}' is external: its own node publishes {self._rig.image_topic(name)}.")
         self._frame_id = camera.extrinsics.child_frame if camera.extrinsics else f"{name}_optical_frame"
         self._images = self.create_publisher(Image, self._rig.image_topic(name), qos.STREAM)
         self._infos = self.create_publisher(CameraInfo, self._rig.info_topic(name), qos.STREAM)
-        self._depths = self.create_publisher(Image, f"{name}/depth/image_raw", qos.STREAM)
+        self._depths = self.create_publisher(Image, self._rig.depth_topic(name), qos.STREAM)
         self._worker: threading.Thread | None = None
 
     def open(self) -> None:

@@ -35,6 +35,11 @@ def _pybullet() -> Any:
     return pybullet
 
 
+def metres_from_buffer(buffer: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A `picture`'s depth along the optical axis; infinite where nothing is."""
+    return np.where(buffer < 1, FAR * NEAR / (FAR - (FAR - NEAR) * buffer), np.inf).astype(np.float32)
+
+
 class Bullet:
     """Has pybullet's constants, and its functions bound to this server. Not safe to share between threads."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -16,8 +17,10 @@ from shadow_core.errors import ConfigError
 from shadow_core.poses import Floats, Pose, PoseFields
 
 Pixels = NDArray[np.uint8]  # (height, width, 3) RGB, or (height, width) for a mask of 0 and 255
+Depth = NDArray[np.uint16]  # millimetres, in the colour image's pixels; 0 where there is no reading
 PixelMaps = tuple[NDArray[Any], NDArray[Any]]  # for cv2.remap
 MAX_IMAGE_SIDE = 4096
+MAX_DEPTH_OFFSET_NS = 50_000_000  # between the stamps of a frame and of the depth that goes with it
 Side = Annotated[int, Field(gt=0, le=MAX_IMAGE_SIDE)]
 _COEFFICIENTS = {"plumb_bob": (4, 5), "rational_polynomial": (8,), "equidistant": (4,)}
 
@@ -90,6 +93,11 @@ class Intrinsics(Config):
         x, y = width / self.width, height / self.height
         centre = {"cx": (self.cx + 0.5) * x - 0.5, "cy": (self.cy + 0.5) * y - 0.5}
         return self.model_copy(update={"width": width, "height": height, "fx": self.fx * x, "fy": self.fy * y} | centre)
+
+    def scaled(self, factor: float) -> Intrinsics:
+        """As `resized`, but the first pixel keeps its centre: `[::n, ::n]` of an image is scaled by 1 / n."""
+        size = {side: math.ceil(getattr(self, side) * factor - 1e-9) for side in ("width", "height")}
+        return self.model_copy(update=size | {name: getattr(self, name) * factor for name in ("fx", "fy", "cx", "cy")})
 
     def project(self, points: ArrayLike) -> Floats:
         """The pixels (N, 2) of points (N, 3) in the optical frame."""

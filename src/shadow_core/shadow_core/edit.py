@@ -8,18 +8,22 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from shadow_core.cameras import Camera, Pixels
+from shadow_core.cameras import Camera, Depth, Pixels
 from shadow_core.edit_settings import EditSettings, PlacedRobot
 from shadow_core.errors import MismatchError
 from shadow_core.framing import Framing
+from shadow_core.likeness import Likeness
+from shadow_core.mirage import cross_paint, target_mask
 from shadow_core.misbelief import Misbelief
+from shadow_core.occlusion import in_front
 from shadow_core.placement import Role, find_role
 from shadow_core.poses import Pose, ToolTarget
 from shadow_core.robot import RobotState, load_robot
-from shadow_core.silhouettes import make_renderer
+from shadow_core.silhouettes import Posed, make_renderer
 from shadow_core.specs import RobotSpec
 
 MAX_ZOOM_CHANGE = 0.05
+Rgbd = tuple[Pixels, Depth]  # a camera's own frame, and the depth that is aligned to it
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,11 +130,17 @@ class Editor:
             if real.is_fixed(camera.extrinsics.parent_frame)
         }
         self._paint = np.full((settings.size[1], settings.size[0], 3), settings.colour, np.uint8)
-        everyone = range(len(settings.robots))
-        self._painted = {"shadow": everyone, "black_only": [role.index], "naive": []}[settings.method]
-        self.renderer = make_renderer(renderer, [self.stage.robots[i] for i in self._painted])
+        # Mirage leaves the source as it is, and so trains on what `naive` does.
+        redrawn = self.cameras if settings.method == "mirage" and role.index else ()
+        self._likenesses = {name: Likeness(self.stage.robots[0], name, settings.appearance) for name in redrawn}
+        hides_real = settings.method == "black_only" or redrawn
+        self._hidden = (
+            range(len(settings.robots)) if settings.method == "shadow" else [role.index] if hides_real else []
+        )
+        self.renderer = make_renderer(renderer, [self.stage.robots[i] for i in self._hidden])
         # Once now, so that nothing compiles inside a control loop.
-        self.paint({name: self._paint.copy() for name in self.cameras}, real.rest_state)
+        blanks = {name: np.zeros((*c.intrinsics.size[::-1], 3), np.uint8) for name, c in self.cameras.items()}
+        self.apply(blanks, real.rest_state, {n: blanks[n][..., 0].astype(np.uint16) for n in settings.needs_depth})
 
     @classmethod
     def for_source(
@@ -160,25 +170,68 @@ class Editor:
         base_from_parent = self.stage.real.link_pose(state, self.cameras[camera].extrinsics.parent_frame)
         return self._cameras_from_parents[camera] @ base_from_parent.inverse()
 
-    def apply(self, frames: Mapping[str, Pixels], state: RobotState) -> Observation:
-        """The edit of each camera's RGB frame, taken when the real robot was in `state`."""
-        return self.paint({name: framing.frame(frames[name]) for name, framing in self.framings.items()}, state)
+    def apply(
+        self, frames: Mapping[str, Pixels], state: RobotState, depths: Mapping[str, Depth] | None = None
+    ) -> Observation:
+        """The edit of these cameras' RGB frames, taken when the real robot was in `state`.
 
-    def paint(self, pictures: dict[str, Pixels], state: RobotState, *, wrong: Misbelief | None = None) -> Observation:
+        `depths` is needed, and read, only where the settings ask for it.
+        """
+        names, depths = [name for name in self.cameras if name in frames], depths or {}
+        deep = [name for name in names if name in self.settings.needs_depth]
+        for name in set(deep) - set(depths):
+            raise MismatchError(f"These masks use depth, but camera '{name}' gave none. Train again without --depth.")
+        rgbd = {name: (frames[name], depths[name]) for name in deep}
+        if not self._likenesses:
+            return self.paint({name: self.framings[name].frame(frames[name]) for name in names}, state, rgbd=rgbd)
+        staging = self.stage.pose(state)
+        pictures = {name: self._redraw(name, frames[name], rgbd.get(name), staging) for name in names}
+        return self._observation(pictures, staging.base_from_tool, state, staging)
+
+    def paint(
+        self,
+        pictures: dict[str, Pixels],
+        state: RobotState,
+        *,
+        wrong: Misbelief | None = None,
+        rgbd: Mapping[str, Rgbd] | None = None,
+    ) -> Observation:
         """The second half of `apply`, in place, on pictures that `framings` have already resized."""
+        assert not self._likenesses, "Mirage works on whole frames"
         believed = RobotState(state.joints + wrong.joints, state.width) if wrong else state
-        staging, bases = self.stage.pose(believed, wrong), self.stage.real_from_bases
-        if wrong:
-            bases = [b if i == self.stage.role.index else b @ wrong.bases[i] for i, b in enumerate(bases)]
-        for name, picture in pictures.items() if self._painted else ():
-            camera_from_real, framing = self.camera_from_base(name, believed), self.framings[name]
-            view = framing.mask_view
-            if wrong:
-                camera_from_real = wrong.believed_from_camera @ camera_from_real
-                centre = {"cx": view.cx + wrong.shift[0] * view.fx, "cy": view.cy + wrong.shift[1] * view.fy}
-                view = view.model_copy(update={"fx": view.fx * wrong.zoom, "fy": view.fy * wrong.zoom} | centre)
-            posed = [(staging.states[i], camera_from_real @ bases[i]) for i in self._painted]
-            cv2.copyTo(self._paint, framing.cover(self.renderer.render(view, posed)), picture)
+        staging = self.stage.pose(believed, wrong)
+        for name, picture in pictures.items() if self._hidden else ():
+            framing, posed = self.framings[name], self._posed(name, staging, self._hidden, wrong)
+            mask_view = wrong.lens(framing.mask_view) if wrong else framing.mask_view
+            spared = self._in_front(framing, rgbd[name], posed, wrong) if rgbd and name in rgbd else None
+            cv2.copyTo(self._paint, framing.cover(self.renderer.render(mask_view, posed), spared), picture)
         base_from_tool = self.stage.real.tool_pose(state.joints) if wrong else staging.base_from_tool
+        return self._observation(pictures, base_from_tool, state, staging)
+
+    def _redraw(self, name: str, rgb: Pixels, rgbd: Rgbd | None, staging: Staging) -> Pixels:
+        framing, (source, target) = self.framings[name], self._posed(name, staging, (0, self.stage.role.index))
+        hole, depth_mm = target_mask(framing.view, self.renderer, target, self.settings.margin), None
+        if rgbd:
+            hole &= ~self._in_front(framing, rgbd, [target])
+            depth_mm = framing.crop_depth(rgbd[1])
+        likeness = self._likenesses[name]
+        return framing.resize(cross_paint(framing.crop(rgb), depth_mm, framing.view, hole, likeness, source))
+
+    def _posed(self, name: str, staging: Staging, robots: Sequence[int], wrong: Misbelief | None = None) -> list[Posed]:
+        real, bases = self.stage.role.index, self.stage.real_from_bases
+        camera_from_real = self.camera_from_base(name, staging.states[real])
+        if wrong:
+            camera_from_real = wrong.believed_from_camera @ camera_from_real
+            bases = [base if i == real else base @ wrong.bases[i] for i, base in enumerate(bases)]
+        return [(staging.states[i], camera_from_real @ bases[i]) for i in robots]
+
+    def _in_front(self, framing: Framing, rgbd: Rgbd, posed: Sequence[Posed], wrong: Misbelief | None = None) -> Pixels:
+        view = wrong.lens(framing.view) if wrong else framing.view
+        rgb, depth_mm = framing.crop(rgbd[0]), framing.crop_depth(rgbd[1])
+        return in_front(rgb, depth_mm, view, self.renderer, posed, self.settings.depth_tolerance)
+
+    def _observation(
+        self, pictures: dict[str, Pixels], base_from_tool: Pose, state: RobotState, staging: Staging
+    ) -> Observation:
         tool = ToolTarget(self.stage.role.source_from_base @ base_from_tool, state.width)
         return Observation(pictures, tool, staging.ik_error, staging)

@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from shadow_core.cameras import Intrinsics, Pixels
+from shadow_core.cameras import Depth, Intrinsics, Pixels
 from shadow_core.errors import MismatchError
 
 MARGIN_PER_ROW = 3 / 480  # on real photos, 2 to 4 pixels at 640x480 cover 99 % of an arm
@@ -22,7 +22,7 @@ class Framing:
         left, top = (intrinsics.width - width) // 2, (intrinsics.height - height) // 2
         self._crop = np.s_[top : top + height, left : left + width]
         self._resizes = (width, height) != size
-        view = intrinsics.window(left, top, width, height)
+        self.view = view = intrinsics.window(left, top, width, height)  # the camera that would have taken the crop
         self._maps = intrinsics.undistortion_maps(view) if intrinsics.distorted else None
         self.pinhole = view.resized(*size)  # the camera that would have taken the policy's picture
 
@@ -32,27 +32,46 @@ class Framing:
         self.mask_view = intrinsics.window(left - margin, top - margin, width + 2 * margin, height + 2 * margin)
         self._grow = np.ones((2 * margin + 1, 2 * margin + 1), np.uint8)
         self._inner = np.s_[margin : margin + height, margin : margin + width]
-        self._rows, self._columns = _footprints(height, size[1], margin), _footprints(width, size[0], margin)
+        self._grown, self._bare = (
+            (_footprints(height, size[1], by), _footprints(width, size[0], by)) for by in (margin, 0)
+        )
 
     def frame(self, rgb: Pixels) -> Pixels:
         """The unedited picture at the policy's size, as a new array."""
-        if rgb.shape[1::-1] != self._camera.size:
+        return self.resize(self.crop(rgb))
+
+    def crop(self, rgb: Pixels) -> Pixels:
+        """The frame as `view` would have taken it. It may share the frame's memory."""
+        return self._cut(rgb, "frame", cv2.INTER_LINEAR)
+
+    def crop_depth(self, depth_mm: Depth) -> Depth:
+        return self._cut(depth_mm, "depth image", cv2.INTER_NEAREST)
+
+    def resize(self, crop: Pixels) -> Pixels:
+        return np.asarray(cv2.resize(crop, self.size, interpolation=cv2.INTER_AREA)) if self._resizes else crop.copy()
+
+    def cover(self, silhouette: Pixels, spared: Pixels | None = None) -> Pixels:
+        """The picture's pixels whose footprint comes within the margin of a silhouette rendered for `mask_view`.
+
+        `spared` marks the crop's pixels that count as clear even so.
+        """
+        if self._resizes and spared is None:
+            return _any_within(silhouette, *self._grown)
+        grown = np.asarray(cv2.dilate(silhouette, self._grow), np.uint8)[self._inner]
+        grown = grown if spared is None else grown & ~spared
+        return _any_within(grown, *self._bare) if self._resizes else grown
+
+    def _cut(self, image: NDArray[Any], what: str, interpolation: int) -> NDArray[Any]:
+        if image.shape[1::-1] != self._camera.size:
             width, height = self._camera.size
             raise MismatchError(
-                f"The frame is {rgb.shape[1]}x{rgb.shape[0]}, but its calibration is for {width}x{height}."
+                f"The {what} is {image.shape[1]}x{image.shape[0]}, but its calibration is for {width}x{height}."
             )
-        view: Any = rgb[self._crop] if self._maps is None else cv2.remap(rgb, *self._maps, cv2.INTER_LINEAR)
-        return np.asarray(cv2.resize(view, self.size, interpolation=cv2.INTER_AREA)) if self._resizes else view.copy()
-
-    def cover(self, silhouette: Pixels) -> Pixels:
-        """The picture's pixels whose footprint comes within the margin of a silhouette rendered for `mask_view`."""
-        if self._resizes:
-            return _any_within(silhouette, self._rows, self._columns)
-        return np.asarray(cv2.dilate(silhouette, self._grow), np.uint8)[self._inner]
+        return image[self._crop] if self._maps is None else cv2.remap(image, *self._maps, interpolation)
 
 
 def _footprints(source: int, output: int, margin: int) -> NDArray[np.int64]:
-    """For each output pixel, the range of `mask_view` pixels that it is made from, grown by the margin."""
+    """For each output pixel, the range of pixels that it is made from, grown by the margin."""
     index = np.arange(output)
     first, last = index * source // output, -(-(index + 1) * source // output)
     return np.column_stack([first, last + 2 * margin])

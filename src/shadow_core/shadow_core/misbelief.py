@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from shadow_core.cameras import Intrinsics
 from shadow_core.poses import Floats, Pose
 
 
@@ -15,3 +16,7 @@ class Misbelief:
     joints: Floats  # added to the real arm's
     bases: tuple[Pose, ...]  # base_from_believed, for each of the settings' robots; the real one's is not used
     swivels: tuple[float, ...]  # metres by which each of those robots' elbows stands aside; likewise
+
+    def lens(self, pinhole: Intrinsics) -> Intrinsics:
+        centre = {"cx": pinhole.cx + self.shift[0] * pinhole.fx, "cy": pinhole.cy + self.shift[1] * pinhole.fy}
+        return pinhole.model_copy(update={"fx": pinhole.fx * self.zoom, "fy": pinhole.fy * self.zoom} | centre)

@@ -96,4 +96,15 @@ def _require_same_build(trained: RobotSpec, given: RobotSpec) -> None:
 
 
 def rig_role(settings: EditSettings, rig: Rig) -> Role:
-    return find_role(settings, rig.robot, {name: rig.extrinsics(name) for name in rig.cameras})
+    role = find_role(settings, rig.robot, {name: rig.extrinsics(name) for name in rig.cameras})
+    require_depth(settings, rig)
+    return role
+
+
+def require_depth(settings: EditSettings, rig: Rig) -> None:
+    for name in settings.needs_depth:
+        if name in rig.cameras and not rig.cameras[name].depth:
+            raise MismatchError(
+                f"The checkpoint's masks use depth, which the rig's camera '{name}' does not give. Set `depth: true`"
+                " for it, or train again without --depth."
+            )

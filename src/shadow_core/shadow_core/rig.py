@@ -8,7 +8,7 @@ from pydantic import Field, StringConstraints, field_validator
 from shadow_core.cameras import Camera, Extrinsics, Intrinsics
 from shadow_core.config import Config
 from shadow_core.devices import ArmDevice, GripperDevice, Payload
-from shadow_core.errors import ConfigError
+from shadow_core.errors import ConfigError, unknown
 from shadow_core.limits import Limits
 from shadow_core.poses import Pose
 from shadow_core.rig_camera import RigCamera
@@ -46,8 +46,17 @@ class Rig(Config):
     def simulated(self) -> bool:
         return self.arm.driver == self.gripper.driver == "sim"
 
+    def camera(self, name: str = "") -> tuple[str, RigCamera]:
+        """The named camera, by default the first, with its name."""
+        if name and name not in self.cameras:
+            raise ConfigError(unknown("camera", name, self.cameras))
+        return (name := name or next(iter(self.cameras))), self.cameras[name]
+
     def image_topic(self, camera: str) -> str:
         return self.cameras[camera].image_topic or f"{camera}/image_raw"
+
+    def depth_topic(self, camera: str) -> str:
+        return f"{camera}/depth/image_raw"
 
     def info_topic(self, camera: str) -> str:
         folder, slash, _ = self.image_topic(camera).rpartition("/")

@@ -13,7 +13,7 @@ _DRIVER_SETTINGS = {
     "realsense": {"serial", "recording", "depth", "exposure", "white_balance"},
     "uvc": {"device", "exposure", "white_balance"},
     "external": {"depth"},
-    "sim": set(),
+    "sim": {"depth"},
 }
 _RANGES = {"exposure": (0.0001, 1, "seconds"), "white_balance": (2000, 10000, "kelvin")}
 MAX_DELAY = 0.5  # seconds

@@ -20,7 +20,7 @@ import zarr
 from numpy.typing import NDArray
 from pydantic import PositiveFloat
 
-from shadow_core.cameras import Camera, Pixels
+from shadow_core.cameras import Camera, Depth, Pixels
 from shadow_core.config import Config
 from shadow_core.errors import ShadowError, unknown
 from shadow_core.poses import Floats
@@ -31,7 +31,6 @@ from shadow_core.specs import RobotSpec
 FORMAT = 1
 INDEX = "shadow.json"
 COLUMNS = ("joints", "width", "stamp", "action")
-Depth = NDArray[np.uint16]  # millimetres, in the colour image's pixels; 0 where there is no reading
 
 
 class DatasetError(ShadowError):

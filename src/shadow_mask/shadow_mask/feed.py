@@ -8,36 +8,48 @@ from typing import Any
 from rclpy.publisher import Publisher
 from sensor_msgs.msg import CameraInfo, Image, JointState
 
-from shadow_core.cameras import Camera, Intrinsics
+from shadow_core.cameras import MAX_DEPTH_OFFSET_NS, Camera, Depth, Intrinsics
 from shadow_core.history import JointHistory
 from shadow_core.rig import Rig
 from shadow_core.robot import RobotState, load_robot
 from shadow_node import qos
 from shadow_node.base import ShadowNode
 from shadow_node.joints import JointReader
-from shadow_node.messages import intrinsics_from_msg, msg_from_stamp, stamp_from_msg
+from shadow_node.messages import depth_from_msg, intrinsics_from_msg, msg_from_stamp, stamp_from_msg
 
-WAITING_FRAMES = 4  # for each camera, while their joints are on the way
+WAITING_FRAMES = 4  # for each camera, while their joints or their depth are on the way
+SAME_CAPTURE_NS = 5_000_000  # depth that is stamped this near to a frame is its own; no later one is waited for
 
 
 class Feed:
-    """A frame that has no joints on both sides of its stamp is dropped."""
+    """A frame that has no joints on both sides of its stamp is dropped. So is one of a `deep` camera with no depth."""
 
     def __init__(
-        self, node: ShadowNode, rig: Rig, cameras: Sequence[str], on_frame: Callable[[str, Image, RobotState], None]
+        self,
+        node: ShadowNode,
+        rig: Rig,
+        cameras: Sequence[str],
+        on_frame: Callable[[str, Image, RobotState], None],
+        deep: Sequence[str] = (),
     ) -> None:
         self._node, self._on_frame, self._reader = node, on_frame, JointReader(load_robot(rig.robot))
         self._rig = rig.replace(cameras={name: rig.cameras[name] for name in cameras})
         self._published: dict[str, Intrinsics] = {}
         self._waiting: dict[str, deque[Image]] = {name: deque() for name in cameras}
+        self._depths: dict[str, deque[Image]] = {name: deque(maxlen=2 * WAITING_FRAMES) for name in deep}
         self._joints = JointHistory()
         self._subscriptions: list[Any] = []
-        self._dropped = self._misses = 0
+        self._dropped, self._misses = 0, dict.fromkeys(cameras, 0)
 
     @property
     def calibration(self) -> dict[str, Camera] | None:
         """None until each camera's intrinsics are known."""
         return None if self._uncalibrated() else self._rig.calibration(self._published)
+
+    def depths(self, camera: str, stamp: int) -> dict[str, Depth]:
+        """What `Editor.apply` takes with the frame that is being delivered."""
+        msg = self._depth_near(camera, stamp)
+        return {camera: depth_from_msg(msg)} if msg else {}
 
     def open_while_watched(self, *outputs: Publisher) -> None:
         """Receives frames only while someone subscribes to one of the outputs, which so cost nothing otherwise."""
@@ -52,6 +64,7 @@ class Feed:
         self._subscriptions = [
             subscribe(JointState, "joint_states", self._on_joints, qos.RECENT),
             *(subscribe(Image, rig.image_topic(n), partial(self._on_image, n), qos.FEW) for n in rig.cameras),
+            *(subscribe(Image, rig.depth_topic(n), partial(self._on_depth, n), qos.FEW) for n in self._depths),
             *(
                 subscribe(CameraInfo, rig.info_topic(n), partial(self._on_info, n), qos.LATEST)
                 for n in self._uncalibrated()
@@ -83,30 +96,55 @@ class Feed:
         self._node.diagnostics.problem("intrinsics", missing and f"Waiting for {missing}.")
         if missing:
             return
-        if delay := self._rig.cameras[camera].delay:
-            msg.header.stamp = msg_from_stamp(stamp_from_msg(msg.header.stamp) - round(delay * 1e9))
         waiting = self._waiting[camera]
-        waiting.append(msg)
+        waiting.append(self._undelayed(camera, msg))
         if len(waiting) > WAITING_FRAMES:
-            self._drop(waiting.popleft())
+            self._drop(camera, waiting.popleft())
         self._deliver(camera)
 
+    def _on_depth(self, camera: str, msg: Image) -> None:
+        self._depths[camera].append(self._undelayed(camera, msg))
+        self._deliver(camera)
+
+    def _undelayed(self, camera: str, msg: Image) -> Image:
+        if delay := self._rig.cameras[camera].delay:
+            msg.header.stamp = msg_from_stamp(_stamp(msg) - round(delay * 1e9))
+        return msg
+
+    def _depth_near(self, camera: str, stamp: int) -> Image | None:
+        near = [msg for msg in self._depths.get(camera, ()) if abs(_stamp(msg) - stamp) <= MAX_DEPTH_OFFSET_NS]
+        return min(near, key=lambda msg: abs(_stamp(msg) - stamp), default=None)
+
+    def _lacks_depth(self, camera: str, stamp: int) -> bool:
+        return camera in self._depths and not self._depth_near(camera, stamp)
+
     def _deliver(self, camera: str) -> None:
-        waiting = self._waiting[camera]
-        while waiting and (stamp := stamp_from_msg(waiting[0].header.stamp)) <= self._joints.newest:
+        waiting, complete = self._waiting[camera], self._joints.newest
+        if camera in self._depths:
+            complete = min(complete, max((_stamp(msg) + SAME_CAPTURE_NS for msg in self._depths[camera]), default=-1))
+        while waiting and (stamp := _stamp(waiting[0])) <= complete:
             msg, state = waiting.popleft(), self._joints.at(stamp)
-            if state is None:
-                self._drop(msg)
+            if state is None or self._lacks_depth(camera, stamp):
+                self._drop(camera, msg)
                 continue
             self._node.diagnostics.problem("joints", None)
-            self._misses = 0
+            self._misses[camera] = 0
             self._on_frame(camera, msg, state)
 
-    def _drop(self, msg: Image) -> None:
-        self._dropped, self._misses = self._dropped + 1, self._misses + 1
-        self._node.diagnostics.show("frames without joints", self._dropped)
-        if self._misses > 2 * WAITING_FRAMES:  # a few are normal while the nodes find each other
-            ahead = (stamp_from_msg(msg.header.stamp) - self._joints.newest) / 1e9
+    def _drop(self, camera: str, msg: Image) -> None:
+        self._dropped += 1
+        self._misses[camera] += 1
+        self._node.diagnostics.show("dropped frames", self._dropped)
+        if self._misses[camera] <= 2 * WAITING_FRAMES:  # a few are normal while the nodes find each other
+            return
+        if self._lacks_depth(camera, _stamp(msg)):
+            cause = f"the masks use depth, and none with their stamps comes on {self._rig.depth_topic(camera)}."
+        else:
+            ahead = (_stamp(msg) - self._joints.newest) / 1e9
             cause = f"they are stamped {ahead:+.2f} s from the newest joints. Do both use one clock?"
             cause = cause if self._joints.newest >= 0 else "nothing has come on joint_states."
-            self._node.diagnostics.problem("joints", f"Frames are dropped: {cause}")
+        self._node.diagnostics.problem("joints", f"Frames are dropped: {cause}")
+
+
+def _stamp(msg: Image) -> int:
+    return stamp_from_msg(msg.header.stamp)

@@ -31,7 +31,8 @@ class MaskNode(ShadowNode):
         self._pictures = self.create_publisher(Image, "mask/image", qos.STREAM)
         self._edited: dict[str, tuple[int, Observation]] = {}
         self._watch = IkWatch()
-        self._feed = Feed(self, self._rig, self.parameters.camera_names(self._rig), self._on_frame)
+        cameras, deep = self.parameters.camera_names(self._rig), self.parameters.depth_cameras(self._rig)
+        self._feed = Feed(self, self._rig, cameras, self._on_frame, deep)
         self._editor: Editor | None = None
         self._load_editor()
         self._feed.open_while_watched(self._observations, self._pictures)
@@ -46,7 +47,7 @@ class MaskNode(ShadowNode):
         editor = self._load_editor()
         assert editor, "the feed gives no frame before it has every calibration"
         began, stamp = time.perf_counter(), stamp_from_msg(msg.header.stamp)
-        edited = editor.paint({camera: editor.framings[camera].frame(rgb_from_msg(msg))}, state)
+        edited = editor.apply({camera: rgb_from_msg(msg)}, state, self._feed.depths(camera, stamp))
         oldest_before = min((seen for seen, _ in self._edited.values()), default=stamp)
         renews_oldest = self._edited.get(camera, (oldest_before,))[0] <= oldest_before
         self._edited[camera] = stamp, edited

@@ -8,8 +8,8 @@ from builtin_interfaces.msg import Time
 from sensor_msgs.msg import CameraInfo, Image, JointState
 from std_msgs.msg import Header
 
-from shadow_core.cameras import Intrinsics, Pixels
-from shadow_core.encodings import rgb_from_raw
+from shadow_core.cameras import Depth, Intrinsics, Pixels
+from shadow_core.encodings import depth_from_raw, rgb_from_raw
 from shadow_core.poses import Pose
 from shadow_core.robot import Robot, RobotState
 
@@ -42,6 +42,10 @@ def msg_from_pose(pose: Pose) -> geometry_msgs.msg.Pose:
 
 def rgb_from_msg(msg: Image) -> Pixels:
     return rgb_from_raw(msg.data, msg.encoding, msg.width, msg.height, msg.step)
+
+
+def depth_from_msg(msg: Image) -> Depth:
+    return depth_from_raw(msg.data, msg.encoding, msg.width, msg.height, msg.step, bool(msg.is_bigendian))
 
 
 def msg_from_image(pixels: np.ndarray, header: Header, encoding: str = "rgb8") -> Image:

@@ -7,7 +7,7 @@ from pydantic import Field
 from shadow_core.cameras import Camera
 from shadow_core.edit import Editor, Stage
 from shadow_core.edit_settings import EditSettings, PlacedRobot
-from shadow_core.placement import Role, rig_role
+from shadow_core.placement import Role, require_depth, rig_role
 from shadow_core.poses import Pose
 from shadow_core.rig import Rig
 from shadow_core.specs import RobotSpec
@@ -22,6 +22,13 @@ class StagingParameters(RigParameters):
 
     def camera_names(self, rig: Rig) -> list[str]:
         return list(EditSettings.load(self.edit).cameras if self.edit else rig.cameras)
+
+    def depth_cameras(self, rig: Rig) -> tuple[str, ...]:
+        """Those whose depth the edit reads. Refuses a rig that lacks it."""
+        if not self.edit:
+            return ()
+        require_depth(settings := EditSettings.load(self.edit), rig)
+        return settings.needs_depth
 
     def stage(self, rig: Rig) -> Stage:
         if not self.edit:

@@ -79,7 +79,7 @@ class RecorderNode(ShadowNode):
             self._listen(Image, rig.image_topic(name), frames, 1, needed=True, period=period, jpeg=jpeg)
             self._listen(CameraInfo, rig.info_topic(name), frames, 1, needed=camera.intrinsics is None)
             if camera.depth:
-                self._listen(Image, f"{name}/depth/image_raw", frames, 1, needed=True, period=period)
+                self._listen(Image, rig.depth_topic(name), frames, 1, needed=True, period=period)
         self._joints = self._listen(JointState, "joint_states", QoSProfile(depth=4000), _HELD_JOINTS, needed=True)
         self._listen(ToolCommand, "bridge/command", QoSProfile(depth=1000))
         self._listen(BridgeStatus, "bridge/status", LATCHED)

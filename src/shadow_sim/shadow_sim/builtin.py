@@ -26,9 +26,12 @@ class BuiltinScene:
         self.world.reset(seed)
 
     def look(self) -> Sight:
-        snapshot = self.world.snapshot
-        frames = {name: self.view.render(snapshot, camera) for name, camera in self._cameras.items()}
-        return Sight(snapshot.stamp, snapshot.robot, frames)
+        snapshot, frames, depths = self.world.snapshot, {}, {}
+        for name, camera in self._cameras.items():
+            frames[name], depth_mm = self.view.capture(snapshot, camera, depth=self.world.rig.cameras[name].depth)
+            if depth_mm is not None:
+                depths[name] = depth_mm
+        return Sight(snapshot.stamp, snapshot.robot, frames, depths)
 
     def demonstrate(self) -> list[ToolTarget]:
         world = self.world

@@ -79,7 +79,7 @@ class SimCamera:
         settings = world.rig.cameras[name]
         intrinsics = settings.intrinsics or sim_intrinsics(*settings.size)
         self.calibration = Camera(intrinsics=intrinsics, extrinsics=world.rig.extrinsics(name))
-        self._world, self._view = world, View(world)
+        self._world, self._view, self._depth = world, View(world), settings.depth
         self._frame: Frame | None = None
         self._sent = 0.0
 
@@ -87,9 +87,8 @@ class SimCamera:
         repeat_in = self._sent + REPEAT_SECONDS - time.monotonic()
         snapshot = self._world.wait_for_snapshot(self._frame.stamp if self._frame else -1, min(timeout, repeat_in))
         if snapshot:
-            self._frame = Frame(
-                snapshot.stamp, self._view.render(snapshot, self.calibration), self.calibration.intrinsics
-            )
+            rgb, depth_mm = self._view.capture(snapshot, self.calibration, depth=self._depth)
+            self._frame = Frame(snapshot.stamp, rgb, self.calibration.intrinsics, depth_mm)
         elif timeout < repeat_in:
             return None
         self._sent = time.monotonic()

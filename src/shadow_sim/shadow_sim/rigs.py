@@ -75,7 +75,7 @@ def rig_for_checkpoint(
                 load_robot(robot).tool_frame,
             )
         cameras[name] = _sim_camera(camera.intrinsics, Extrinsics.from_pose(pose, parent_frame, child_frame))
-    return rig.replace(cameras=cameras)
+    return rig.replace(cameras=cameras | {name: cameras[name].replace(depth=True) for name in settings.needs_depth})
 
 
 def _sim_camera(intrinsics: Intrinsics, extrinsics: Extrinsics) -> RigCamera:

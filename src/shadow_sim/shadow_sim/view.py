@@ -5,11 +5,13 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from shadow_core.bullet import Bullet, DrawnRobot
-from shadow_core.cameras import Camera, Intrinsics, Pixels
+from shadow_core.bullet import Bullet, DrawnRobot, metres_from_buffer
+from shadow_core.cameras import Camera, Depth, Intrinsics, Pixels
+from shadow_core.encodings import millimetres
+from shadow_core.silhouettes.meshes import COLOUR_TOLERANCE
 from shadow_sim.world import Snapshot, World
 
-TOLERANCE = 0.0006  # coarser than the masks' meshes: PyBullet's time goes with the triangles
+TOLERANCE = COLOUR_TOLERANCE
 _TABLE = {"halfExtents": (0.6, 0.7, 0.01), "rgbaColor": (0.72, 0.62, 0.48, 1)}
 _distortion_maps = lru_cache(maxsize=4)(Intrinsics.distortion_maps)
 
@@ -28,6 +30,9 @@ class View:
         ]
 
     def render(self, snapshot: Snapshot, camera: Camera) -> Pixels:
+        return self.capture(snapshot, camera, depth=False)[0]
+
+    def capture(self, snapshot: Snapshot, camera: Camera, *, depth: bool) -> tuple[Pixels, Depth | None]:
         world, bullet = self._world, self.bullet
         self.robot.pose(snapshot.robot, world.world_from_base)
         for body, block in zip(self._blocks, snapshot.blocks, strict=True):
@@ -40,11 +45,15 @@ class View:
         pinhole, maps = (
             _distortion_maps(camera.intrinsics) if camera.intrinsics.distorted else (camera.intrinsics, None)
         )
-        rgba, _, _ = bullet.picture(
+        rgba, buffer, _ = bullet.picture(
             pinhole,
             world.world_from_base @ base_from_camera,
             lightDirection=(2, 0.5, 3),
             flags=bullet.ER_NO_SEGMENTATION_MASK,
         )
         rgb = cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
-        return np.asarray(rgb if maps is None else cv2.remap(rgb, *maps, cv2.INTER_LINEAR))
+        rgb = rgb if maps is None else cv2.remap(rgb, *maps, cv2.INTER_LINEAR)
+        if not depth:
+            return np.asarray(rgb), None
+        buffer = buffer if maps is None else np.asarray(cv2.remap(buffer, *maps, cv2.INTER_NEAREST))
+        return np.asarray(rgb), millimetres(metres_from_buffer(buffer))

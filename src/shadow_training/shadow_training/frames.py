@@ -16,6 +16,7 @@ from shadow_core.edit import Editor, IkWatch, Observation, Stage
 from shadow_core.edit_settings import EditSettings
 from shadow_core.errors import ConfigError, UnreachableError
 from shadow_core.files import atomic, cache_dir
+from shadow_core.misbelief import Misbelief
 from shadow_core.placement import Role
 from shadow_core.progress import console, track
 from shadow_data.dataset import Dataset, Episode
@@ -40,7 +41,14 @@ class FrameEditor:
 
     def __call__(self, episode: Episode, step: int) -> Observation:
         frames = {name: self.dataset.frame(step, name) for name in self.settings.cameras}
-        return self.editor(episode).apply(frames, self.dataset.state(step))
+        depths = {name: self.dataset.depth(step, name) for name in self.settings.needs_depth}
+        return self.editor(episode).apply(frames, self.dataset.state(step), depths)
+
+    def paint(self, episode: Episode, step: int, pictures: dict[str, Pixels], wrong: Misbelief | None) -> None:
+        """As `Editor.paint`. Only a camera with depth has its frame read again."""
+        data = self.dataset
+        rgbd = {name: (data.frame(step, name), data.depth(step, name)) for name in self.settings.needs_depth}
+        self.editor(episode).paint(pictures, data.state(step), wrong=wrong, rgbd=rgbd)
 
 
 class EditedFrames:
@@ -49,6 +57,8 @@ class EditedFrames:
     def __init__(self, dataset: Dataset, settings: EditSettings, *, show_progress: bool = True) -> None:
         if settings.method != "shadow":  # only it paints the targets, so all others share a cache whatever theirs are
             settings = settings.replace(targets=())
+        if settings.method in ("naive", "mirage"):
+            settings = settings.replace(method="naive", depth=(), appearance={})
         self.settings, self._show_progress = settings, show_progress
         self._cameras, self._edit = list(settings.cameras), FrameEditor(dataset, settings)
         self._steps = [(episode, step) for episode in dataset.episodes for step in range(episode.start, episode.stop)]
@@ -80,7 +90,7 @@ class EditedFrames:
         episode, step = self._steps[row]
         pictures = {name: disturbance.relit(picture) for name, picture in self.unedited.take(row).items()}
         if self.unedited is not self:
-            self._edit.editor(episode).paint(pictures, self._edit.dataset.state(step), wrong=disturbance.wrong)
+            self._edit.paint(episode, step, pictures, disturbance.wrong)
         return pictures
 
     @cached_property

@@ -47,7 +47,7 @@ class SimPlant:
 
     def observe(self, since: int) -> tuple[int, Observation]:
         self.sight = self.scene.look()
-        observation = self._editor.apply(self.sight.frames, self.sight.robot)
+        observation = self._editor.apply(self.sight.frames, self.sight.robot, self.sight.depths)
         self.watch.see(observation.staging)
         return self.sight.stamp, observation
 

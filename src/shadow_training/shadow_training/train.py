@@ -16,6 +16,7 @@ from shadow_policy.config import Input
 from shadow_policy.layout import ACTION
 from shadow_policy.network import DiffusionPolicy
 from shadow_policy.weights import Checkpoint, load_checkpoint
+from shadow_training.appearance import with_appearance
 from shadow_training.folder import RunFolder
 from shadow_training.frames import EditedFrames, check_virtual_robots
 from shadow_training.learner import Learner, Precision
@@ -39,6 +40,7 @@ def train(
     cameras: Sequence[str] = (),
     tool_state: bool = False,
     margin: int | None = None,
+    depth: bool = False,
     init: Path | None = None,
     device: str = "auto",
     precision: Precision = "auto",
@@ -58,7 +60,7 @@ def train(
     start = load_checkpoint(init) if init else None
     if start:
         recipe, cameras = _continuing(recipe, start, tool_state), cameras or start.info.network.cameras
-    edit = edit_settings(data, targets, method, recipe.size, cameras, margin)
+    edit = edit_settings(data, targets, method, recipe.size, cameras, margin, depth)
     if start and set(edit.cameras) != set(start.info.network.cameras):
         raise MismatchError(f"{init} sees the cameras {start.info.network.cameras}, not {list(edit.cameras)}.")
     inputs = [Input(camera=name) for name in edit.cameras] + [Input(terms=ACTION)] * tool_state
@@ -95,7 +97,7 @@ def train(
         loader = Loader(data, frames, network, recipe.validation, seed, recipe.noise)
         loader.fit(network, recipe.position_unit, rescale=start is None)
         described = {
-            "edit": edit,
+            "edit": with_appearance(data, edit),
             "network": config,
             "rate": data.rate,
             "start_pose": loader.start.base_from_tool,

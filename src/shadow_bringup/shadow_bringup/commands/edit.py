@@ -15,6 +15,10 @@ def edit(
     placement: Annotated[str, typer.Option(help="Its base as X,Y,Z,YAW, in metres and degrees")] = "0,0,0,0",
     margin: Annotated[int | None, typer.Option(min=0, max=200, help="Pixels; by default 3 for every 480 rows")] = None,
     renderer: Annotated[str, typer.Option(help="numba or pybullet")] = "numba",
+    method: Annotated[
+        str, typer.Option(help="shadow, black_only, or mirage, which draws --virtual instead")
+    ] = "shadow",
+    depth: Annotated[bool, typer.Option("--depth", help="Keep visible what stands in front of a robot")] = False,
 ) -> None:
     """Paint the robots out of photos (mask/, edited/ and outlines/), or of a bag or a dataset (a video)."""
     from shadow_bringup.preview import Preview, preview
@@ -26,7 +30,7 @@ def edit(
     real, other = (RobotSpec.named(name, need_gripper=False) if name else None for name in (robot, virtual))
     targets = (PlacedRobot(robot=other, source_from_base=parse_placement(placement)),) if other else ()
     camera_pose = Extrinsics.load(extrinsics) if extrinsics else None
-    typer.echo(preview(source, out, Preview(real, camera_pose, targets, margin, renderer)))
+    typer.echo(preview(source, out, Preview(real, camera_pose, targets, margin, renderer, method, depth)))
 
 
 def register(app: typer.Typer) -> None:

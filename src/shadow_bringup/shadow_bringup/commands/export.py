@@ -23,19 +23,25 @@ def export(
     margin: Annotated[
         int | None, Option(help="Camera pixels around each silhouette. By default 3 in 480 rows.")
     ] = None,
+    depth: Annotated[
+        bool, Option("--depth", help="Keep visible what stands in front of a robot. Needs depth.")
+    ] = False,
     task: Annotated[str, Option(help="The task in words, for policies that read it.")] = "demonstration",
 ) -> None:
     """Write a dataset with the edit applied, for another policy's trainer."""
     from shadow_core.progress import progress_bars
     from shadow_data import exports
     from shadow_data.tables import counted
+    from shadow_training.appearance import with_appearance
     from shadow_training.frames import FrameEditor, check_virtual_robots
     from shadow_training.targets import edit_settings, open_dataset, place_targets
 
     dataset = open_dataset(path)
     targets = place_targets(dataset, target or (), placement or ())
-    settings = edit_settings(dataset, targets, method, _size(size), camera or (), margin)
     exports.check_destination(form, out)
+    settings = with_appearance(
+        dataset, edit_settings(dataset, targets, method, _size(size), camera or (), margin, depth)
+    )
     check_virtual_robots(dataset, settings)
     editor = FrameEditor(dataset, settings)
     with progress_bars() as bars:

@@ -22,7 +22,7 @@ def train(
         list[str] | None,
         Option(help="X,Y,Z,YAW of a target robot's base in the source's frame, in metres and degrees. One a robot."),
     ] = None,
-    method: Annotated[str, Option(help="The edit: shadow, naive or black_only.")] = "shadow",
+    method: Annotated[str, Option(help="The edit: shadow, naive, black_only or mirage.")] = "shadow",
     preset: Annotated[
         str, Option(help="small, paper_real_84, paper_real_240, paper_sim_84, paper_sim_240, or a YAML file.")
     ] = "small",
@@ -40,6 +40,9 @@ def train(
     margin: Annotated[
         int | None, Option(help="Camera pixels around each silhouette. By default 3 in 480 rows.")
     ] = None,
+    depth: Annotated[
+        bool, Option("--depth", help="Keep visible what stands in front of a robot. Needs depth.")
+    ] = False,
     device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
     precision: Annotated[
         Precision, Option(help="auto is mixed bf16 on a GPU that has it, else fp32.")
@@ -69,6 +72,7 @@ def train(
         cameras=camera or (),
         tool_state=tool_state,
         margin=margin,
+        depth=depth,
         init=init,
         device=device,
         precision=precision.value,

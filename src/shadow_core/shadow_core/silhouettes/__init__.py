@@ -11,6 +11,7 @@ from shadow_core.cameras import Intrinsics, Pixels
 from shadow_core.errors import ConfigError, unknown
 from shadow_core.poses import Pose
 from shadow_core.robot import Robot, RobotState
+from shadow_core.silhouettes.shapes import Singles
 
 RENDERERS = ("numba", "pybullet")
 Posed = tuple[RobotState, Pose]  # a robot's joints, and camera_from_base
@@ -19,6 +20,10 @@ Posed = tuple[RobotState, Pose]  # a robot's joints, and camera_from_base
 class Renderer(Protocol):
     def render(self, pinhole: Intrinsics, posed: Sequence[Posed | None]) -> Pixels:
         """255 where any robot covers a pixel's centre, else 0. `posed` has an entry for each robot; None hides it."""
+        ...
+
+    def depth(self, pinhole: Intrinsics, posed: Sequence[Posed | None]) -> Singles:
+        """Metres along the optical axis to the nearest robot, and infinity where there is none."""
         ...
 
 

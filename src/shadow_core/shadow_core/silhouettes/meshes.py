@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from shadow_core.urdf import Link, Visual
 
 Mesh = tuple[Floats, NDArray[np.int64]]  # vertices and faces
 MASK_TOLERANCE = 0.0001  # metres by which decimation may move a part's outline, on average over all sides
+COLOUR_TOLERANCE = 0.0006  # likewise, for pictures in colour, whose time goes with the triangles
 _FEWEST_FACES = 100
 _RECIPE = 3  # part of the cache's key
 
@@ -36,7 +38,8 @@ def visual_mesh(visual: Visual, tolerance: float | None) -> Mesh:
         return stored["vertices"], stored["faces"]
 
 
-def robot_shapes(robot: Robot, tolerance: float | None = MASK_TOLERANCE) -> Shapes:
+@cache
+def robot_shapes(robot: Robot, tolerance: float | None) -> Shapes:
     meshes = []
     for index, link in enumerate(robot.links):
         for visual in link.visuals:

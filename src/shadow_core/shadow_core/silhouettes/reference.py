@@ -4,12 +4,14 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from shadow_core.bullet import Bullet, DrawnRobot
+from shadow_core.bullet import Bullet, DrawnRobot, metres_from_buffer
 from shadow_core.cameras import Intrinsics, Pixels
 from shadow_core.poses import Pose
 from shadow_core.robot import Robot
 from shadow_core.silhouettes import Posed
+from shadow_core.silhouettes.shapes import Singles
 
 _OUT_OF_SIGHT = Pose.from_quat((0, 0, -100))
 _SHARP_SIDE = 480  # pixels
@@ -26,9 +28,14 @@ class BulletRenderer:
         self._bodies = [DrawnRobot(self._bullet, robot, tolerance) for robot in robots]
 
     def render(self, pinhole: Intrinsics, posed: Sequence[Posed | None]) -> Pixels:
+        return (self._draw(pinhole, posed)[1] >= 0).view(np.uint8) * np.uint8(255)
+
+    def depth(self, pinhole: Intrinsics, posed: Sequence[Posed | None]) -> Singles:
+        return metres_from_buffer(self._draw(pinhole, posed)[0])
+
+    def _draw(self, pinhole: Intrinsics, posed: Sequence[Posed | None]) -> tuple[Singles, NDArray[np.int32]]:
         for body, entry in zip(self._bodies, posed, strict=True):
             body.pose(*(entry or (body.robot.rest_state, _OUT_OF_SIGHT)))
         times = max(1, math.floor(_SHARP_SIDE / max(pinhole.size))) if self._oversample else 1
-        larger = {name: getattr(pinhole, name) * times for name in ("width", "height", "fx", "fy", "cx", "cy")}
-        _, _, bodies = self._bullet.picture(pinhole.model_copy(update=larger), Pose())
-        return (bodies[::times, ::times] >= 0).view(np.uint8) * np.uint8(255)
+        _, buffer, bodies = self._bullet.picture(pinhole.scaled(times), Pose())
+        return buffer[::times, ::times], bodies[::times, ::times]

@@ -19,6 +19,7 @@ class Shapes(NamedTuple):
     """The meshes of one robot, end to end, each in its link's frame. What is read in bulk has one row a coordinate."""
 
     link: NDArray[np.int64]  # (meshes,)
+    part: NDArray[np.int64]  # (meshes,): which of the given meshes it is, or is a piece of
     sphere: Floats  # (meshes, 4): a bounding sphere's centre and radius
     first: NDArray[np.int64]  # (meshes + 1, 3): where each one's vertices, faces and edges begin
     vertices: Singles  # (3, vertices)
@@ -29,11 +30,13 @@ class Shapes(NamedTuple):
 
 
 def shapes_of(meshes: list[LinkMesh]) -> Shapes:
-    links, vertices, faces = zip(*(piece for mesh in meshes for piece in _pieces(*mesh)), strict=True)
+    pieces = [(part, *piece) for part, mesh in enumerate(meshes) for piece in _pieces(*mesh)]
+    parts, links, vertices, faces = zip(*pieces, strict=True)
     ends, edge_faces = zip(*map(_pair_edges, faces), strict=True)
     sizes = [[0, *map(len, table)] for table in (vertices, faces, ends)]
     return Shapes(
         link=np.array(links, dtype=np.int64),
+        part=np.array(parts, dtype=np.int64),
         sphere=np.array([bounding_sphere(own) for own in vertices]),
         first=np.ascontiguousarray(np.cumsum(sizes, axis=1).T),
         vertices=np.ascontiguousarray(np.concatenate(vertices).T, dtype=np.float32),
