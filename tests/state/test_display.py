@@ -111,6 +111,7 @@ def test_rviz_knows_every_key_and_the_graph_has_every_topic():
         "shadow_bridge.node:BridgeNode",
         "shadow_camera.node:CameraNode",
         "shadow_mask.node:MaskNode",
+        "shadow_mask.watch:WatchNode",
         "shadow_policy.node:PolicyNode",
         "shadow_sim.node:SceneNode",
         "shadow_operator.recorder:RecorderNode",

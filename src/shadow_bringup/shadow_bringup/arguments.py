@@ -27,6 +27,9 @@ class Arguments(Config):
     device: str = Field("auto", description="Where the policy runs: `cpu`, `cuda` or `auto`")
     motion: Literal["blocking", "streaming"] = Field("blocking", description="Whether the arm stops at each step")
     dry_run: bool = Field(False, description="Predict, but send the arm no goal")
+    watch: Literal["block", "warn", "off"] = Field(
+        "block", description="Whether a bumped camera stops the next trial; a demonstration is only warned of it"
+    )
     max_steps: int = Field(0, ge=0, description="A trial's step limit; 0 takes the checkpoint's")
     record_trials: int = Field(-1, ge=-1, description="How many trials get a bag and a video; -1 for all")
     policy: Literal["here", "remote", "only"] = Field(
@@ -60,6 +63,7 @@ _EVERYWHERE = (
     "params_file",
     "network",
     "log_level",
+    "watch",
 )
 _SIMULATION = ("task", "robot", "placement", "episodes", "seed", "autostart")
 _HARDWARE = ("robot_ip", "use_mock_hardware")

@@ -10,9 +10,13 @@ import numpy as np
 
 from shadow_bridge.checks import Finding, examine
 from shadow_bridge.guard import Guard
+from shadow_bringup.graph_rig import reference_for
 from shadow_camera.drivers import open_camera
 from shadow_camera.source import CameraError, Frame
 from shadow_core.cameras import Camera
+from shadow_core.drift.sight import fixed_cameras
+from shadow_core.drift.verdicts import Verdict
+from shadow_core.drift.watch import Watch
 from shadow_core.edit import Editor
 from shadow_core.edit_settings import EditSettings
 from shadow_core.errors import ShadowError
@@ -49,6 +53,8 @@ class Doctor:
         if self._info:
             yield from _caught("checkpoint", self._check_checkpoint(self._info, examination.state))
             yield from _caught("network", self._check_network(examination.state))
+        if examination.state:
+            yield from _caught("drift", self._check_drift(examination.state))
         yield from _caught("outline", self._draw(examination.state))
 
     def _check_camera(self, name: str) -> Iterator[Finding]:
@@ -141,6 +147,25 @@ class Doctor:
             message += f" A prediction takes {(time.perf_counter() - began) * 1000:.0f} ms."
         yield Finding("network", True, message)
 
+    def _check_drift(self, state: RobotState) -> Iterator[Finding]:
+        reference = reference_for(self._rig, self._info)
+        for name, camera in fixed_cameras(self._rig.robot, self._cameras).items():
+            watch, rgb = (
+                Watch(name, self._rig.robot, camera, reference, self._rig.cameras[name].set_exposure),
+                self._frames[name].rgb,
+            )
+            reading = watch.read(rgb, state)
+            yield _judged(f"{name} mask", reading.mask, f"Score {reading.mask.score:.2f}. {reading.mask_remedy}")
+            if watch.view and reading.view:
+                write_png(
+                    file := self._pictures / f"{name}_view.png", watch.view.draw(watch.sight.picture(rgb), reading.view)
+                )
+                yield _judged(f"{name} view", reading.view, f"{file} has the reference's edges. {reading.view_remedy}")
+            elif self._info:
+                yield Finding(f"{name} view", True, "Not judged: the checkpoint has no reference picture for this rig.")
+            if reading.light:
+                yield _judged(f"{name} light", reading.light, "")
+
     def _draw(self, state: RobotState | None) -> Iterator[Finding]:
         """A camera whose outline cannot be drawn still leaves its picture, for aiming it."""
         editor = self._deployed
@@ -165,6 +190,11 @@ class Doctor:
                 yield Finding(
                     f"{name} outline", False, f"By the calibration, the robot is out of view in {file}. {remedy}"
                 )
+
+
+def _judged(name: str, verdict: Verdict, more: str) -> Finding:
+    message = f"{'Not judged. ' * (verdict.state == 'unsure')}{verdict.message} {more}"
+    return Finding(name, verdict.state != "off", message.strip())
 
 
 def _caught(name: str, findings: Iterator[Finding]) -> Iterator[Finding]:

@@ -3,13 +3,15 @@
 from importlib.util import find_spec
 
 from shadow_bringup.arguments import Arguments, Graph
+from shadow_core.drift.reference import Reference
 from shadow_core.edit_settings import EditSettings
 from shadow_core.errors import ConfigError
 from shadow_core.files import share_dir
-from shadow_core.placement import parse_placement, rig_role
+from shadow_core.placement import base_from_fixed_camera, parse_placement, rig_role
 from shadow_core.rig import Rig
 from shadow_core.specs import RobotSpec
-from shadow_sim.rigs import rig_for_checkpoint, sim_rig
+from shadow_policy.checkpoint import CheckpointInfo
+from shadow_sim.rigs import WORLD_FROM_CAMERA, rig_for_checkpoint, sim_rig
 
 DEFAULT_GRIPPER = "robotiq_2f85"
 
@@ -63,6 +65,14 @@ def _real(graph: Graph, arguments: Arguments, rig: Rig) -> Rig:
     if graph.mode != "monitor" and not (arguments.robot_ip or rig.arm.address):
         raise ConfigError(f"{graph.name} needs the arm's address: add robot_ip:=ADDRESS, or arm.address to the rig.")
     return complete_rig(rig, arguments.robot_ip)
+
+
+def reference_for(rig: Rig, info: CheckpointInfo | None) -> Reference:
+    """Empty for a rehearsal in the simulator, whose scene is not the one that a lab's checkpoint saw."""
+    if info is None:
+        return Reference()
+    trained = base_from_fixed_camera(info.edit.source, next(iter(info.edit.cameras.values())).extrinsics)
+    return Reference() if rig.simulated and max(trained.distance_to(WORLD_FROM_CAMERA)) > 1e-3 else info.reference
 
 
 def complete_rig(rig: Rig, robot_ip: str) -> Rig:

@@ -12,7 +12,7 @@ from pathlib import Path
 from shutil import which
 
 from shadow_bringup.arguments import Arguments, Graph, find_graph, parse_namespace
-from shadow_bringup.graph_rig import resolve_rig
+from shadow_bringup.graph_rig import reference_for, resolve_rig
 from shadow_bringup.rviz import rviz_config
 from shadow_core.config import read_yaml
 from shadow_core.errors import ConfigError
@@ -75,13 +75,16 @@ def plan(name: str, given: Mapping[str, str]) -> Plan:
             rig.extrinsics(camera)  # or there would be nothing to show
     devices = [] if graph.mode == "monitor" else _devices(graph, arguments, rig, rig_file)
     others = _watchers(arguments, rig, rig_file, info)
+    watch = _watch(arguments, rig, rig_file, info) if others else []
     if graph.mode != "monitor":
-        others += _workers(graph, arguments, rig, rig_file, info)
+        others += _workers(graph, arguments if watch else arguments.replace(watch="off"), rig, rig_file, info)
     if rig.simulated and devices:  # they share one world
+        others += watch
         groups = [devices + others] if arguments.use_composition else [devices, *([node] for node in others)]
     else:
         bridge, rest = devices[:1], devices[1:] + others
-        groups = [bridge, *([rest] if arguments.use_composition else ([node] for node in rest))]
+        groups = [bridge, *([rest] if arguments.use_composition else ([node] for node in rest)), watch]
+        others += watch  # in a process of its own, where it cannot hold up an edit or a prediction
     processes = tuple(tuple(group) for group in groups if group)
     return Plan(processes, _ros_args(devices + others, arguments), environment, _rviz(arguments, rig))
 
@@ -119,11 +122,24 @@ def _watchers(arguments: Arguments, rig: Rig, rig_file: str, info: CheckpointInf
     return nodes
 
 
+def _watch(arguments: Arguments, rig: Rig, rig_file: str, info: CheckpointInfo | None) -> list[NodeSpec]:
+    cameras = list(info.edit.cameras if info else rig.cameras)
+    if arguments.watch == "off" or any(
+        rig.cameras[n].driver == "uvc" and not rig.cameras[n].intrinsics for n in cameras
+    ):
+        return []
+    reference = _stored("reference.json", reference_for(rig, info).model_dump_json())
+    parameters = {"rig": rig_file, "reference": reference, "cameras": ",".join(cameras)}
+    return [NodeSpec("watch", "shadow_mask.watch:WatchNode", parameters)]
+
+
 def _workers(
     graph: Graph, arguments: Arguments, rig: Rig, rig_file: str, info: CheckpointInfo | None
 ) -> list[NodeSpec]:
     out = _out(graph, arguments)
     session: dict[str, str | int] = {"rig": rig_file, "mode": graph.mode, "out": str(out)}
+    runs_policy = graph.mode == "eval" and not arguments.dry_run
+    session["watch"] = "warn" if arguments.watch == "block" and not runs_policy else arguments.watch
     nodes = []
     if info:
         session |= {

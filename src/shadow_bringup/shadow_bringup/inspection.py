@@ -8,6 +8,7 @@ import numpy as np
 
 from shadow_core.cameras import Pixels
 from shadow_core.errors import ConfigError
+from shadow_core.files import require_new
 from shadow_core.rig_camera import Exposure
 from shadow_data import describe
 from shadow_data.bags.bag import Bag, bags_in
@@ -22,18 +23,22 @@ from shadow_data.tables import say
 from shadow_policy.checkpoint import checkpoints, lerobot_folder, read_info, resolve
 
 
-def inspect(path: Path, options: Options, *, as_json: bool, sheet: Path | None, episodes: Sequence[str]) -> None:
+def inspect(
+    path: Path, options: Options, *, as_json: bool, sheet: Path | None, episodes: Sequence[str], masks: bool = False
+) -> None:
     if not path.exists():
         raise ConfigError(f"{path} does not exist.")
-    if sheet and (sheet.suffix != ".png" or sheet.exists()):
-        raise ConfigError(f"--sheet needs a new .png file, but {sheet} {'exists' if sheet.exists() else 'is not one'}.")
+    if sheet:
+        require_new(sheet, ".png", "--sheet")
+    if masks and not is_dataset(path):
+        raise ConfigError(f"--masks needs a dataset, and {path} is not one. `shadow convert` scores a bag's.")
     strips: list[Pixels] = []
     show: Callable[[Description], None]
     if is_dataset(path):
         if options.digest() != Options().digest():
             raise ConfigError("A dataset has its own robot and calibration. Change them with `shadow calibrate apply`.")
         dataset = Dataset(path)
-        found, show = [describe.describe_dataset(dataset)], describe.print_dataset
+        found, show = [describe.describe_dataset(dataset, masks=masks)], describe.print_dataset
         chosen = dataset.named(episodes) or telling_episodes(dataset.episodes)
         strips += [draw_strip(Strip.of_episode(dataset, episode)) for episode in chosen if sheet]
     elif path.suffix in (".safetensors", ".ckpt") or checkpoints(path) or lerobot_folder(path):

@@ -59,6 +59,13 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8")
 
 
+def require_new(file: Path, suffix: str, flag: str = "--out") -> None:
+    """Refuses an output file that exists, or is of another kind."""
+    if file.exists() or file.suffix != suffix:
+        fault = "exists" if file.exists() else "is not one"
+        raise ConfigError(f"{flag} needs a new {suffix} file, but {file} {fault}.")
+
+
 def require_empty(folder: Path) -> None:
     """Refuses an output folder that already holds something."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

@@ -12,7 +12,8 @@ from shadow_data.conversion.demonstration import Demonstration, Take
 from shadow_data.conversion.options import Options
 from shadow_data.conversion.timing import SECOND
 from shadow_data.dataset import Dataset
-from shadow_data.tables import counted, print_episodes, print_table, say
+from shadow_data.mask_fit import mask_fits, with_fit
+from shadow_data.tables import counted, print_episodes, print_remarked, print_table, say
 
 Description = dict[str, Any]
 
@@ -45,7 +46,8 @@ def describe_bag(
     return found | {"fault": None, "robot": demonstration.robot.name, "cameras": cameras, "episodes": episodes}
 
 
-def describe_dataset(dataset: Dataset) -> Description:
+def describe_dataset(dataset: Dataset, *, masks: bool = False) -> Description:
+    fits = mask_fits(dataset, dataset.all_episodes if masks else ())
     index, used = dataset.index, sorted({entry.calibration for entry in dataset.index.episodes})
     return {
         "kind": "dataset",
@@ -58,7 +60,7 @@ def describe_dataset(dataset: Dataset) -> Description:
         "depth": list(index.depth),
         "calibrations": [describe_cameras(index.calibrations[number]) for number in used],
         "episodes": [
-            entry.model_dump(include={"name", "steps", "excluded", "warnings"})
+            with_fit(entry.model_dump(include={"name", "steps", "excluded", "warnings"}), fits)
             | {"calibration": used.index(entry.calibration)}
             for entry in index.episodes
         ],
@@ -102,10 +104,8 @@ def print_dataset(dataset: Description) -> None:
     )
     for number, cameras in enumerate(dataset["calibrations"]):
         print_cameras(cameras, f"Calibration {number}, camera")
-    rows = [
-        (e["name"], e["steps"], e["calibration"], "yes" * e["excluded"], "; ".join(e["warnings"])) for e in episodes
-    ]
-    print_table(("episode", "steps", "calibration", "excluded", "warnings"), rows)
+    rows = [(e["name"], e["steps"], e["calibration"], "yes" * e["excluded"]) for e in episodes]
+    print_remarked(("episode", "steps", "calibration", "excluded"), rows, episodes)
 
 
 def print_cameras(cameras: Description, label: str = "Camera") -> None:

@@ -10,6 +10,8 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from shadow_data.convert import Outcome
+from shadow_data.dataset import Dataset
+from shadow_data.mask_fit import REMEDY, mask_fits, with_fit
 
 
 def say(*things: object) -> None:
@@ -26,9 +28,24 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     say(table)
 
 
-def print_episodes(episodes: Iterable[Mapping[str, Any]]) -> None:
+def print_remarked(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], episodes: Sequence[Mapping[str, Any]]
+) -> None:
+    """Adds each episode's warnings to its row, and its mask's score where the episodes have one."""
+    scored = any("mask_score" in episode for episode in episodes)
+    scores = ["?" if (score := episode.get("mask_score")) is None else f"{score:.2f}" for episode in episodes]
+    cells = zip(rows, scores, episodes, strict=True)
+    print_table(
+        (*headings, *["mask"] * scored, "warnings"),
+        [(*row, *[score] * scored, "; ".join(episode["warnings"])) for row, score, episode in cells],
+    )
+    if any(episode.get("mask_off") for episode in episodes):
+        say(REMEDY)
+
+
+def print_episodes(episodes: Sequence[Mapping[str, Any]]) -> None:
     """Each has a `name`, `steps` and the fields of `Findings`."""
-    headings = ("episode", "steps", "seconds", "idle", "dropped", "gap (ms)", "skew (ms)", "actions", "warnings")
+    headings = ("episode", "steps", "seconds", "idle", "dropped", "gap (ms)", "skew (ms)", "actions")
     rows = [
         (
             episode["name"],
@@ -39,16 +56,17 @@ def print_episodes(episodes: Iterable[Mapping[str, Any]]) -> None:
             round(episode["longest_gap"] * 1000) or "",
             round(episode["skew"] * 1000),
             episode["actions"],
-            "; ".join(episode["warnings"]),
         )
         for episode in episodes
     ]
-    print_table(headings, rows)
+    print_remarked(headings, rows, episodes)
 
 
 def print_outcomes(outcomes: Sequence[Outcome], dataset: Path) -> None:
     if added := [episode for outcome in outcomes for episode in outcome.added]:
-        print_episodes({"name": e.name, "steps": e.steps, **asdict(e.findings)} for e in added)
+        data, names = Dataset(dataset), {episode.name for episode in added}
+        fits = mask_fits(data, [episode for episode in data.all_episodes if episode.name in names])
+        print_episodes([with_fit({"name": e.name, "steps": e.steps, **asdict(e.findings)}, fits) for e in added])
         say(f"Added {counted(len(added), 'episode')} of {sum(episode.steps for episode in added)} steps to {dataset}.")
     if known := sum(outcome.known for outcome in outcomes):
         say(f"{dataset} already had {counted(known, 'bag')}.")

@@ -54,10 +54,10 @@ class Feed:
     def open_while_watched(self, *outputs: Publisher) -> None:
         """Receives frames only while someone subscribes to one of the outputs, which so cost nothing otherwise."""
         self._node.every(
-            0.25, lambda: self._open() if any(p.get_subscription_count() for p in outputs) else self._close()
+            0.25, lambda: self.open() if any(p.get_subscription_count() for p in outputs) else self._close()
         )
 
-    def _open(self) -> None:
+    def open(self) -> None:
         if self._subscriptions:
             return
         subscribe, rig = self._node.create_subscription, self._rig

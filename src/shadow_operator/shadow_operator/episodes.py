@@ -20,6 +20,7 @@ class SessionParameters(RigParameters):
     record_trials: int = Field(-1, ge=-1, description="How many trials get a bag and a video; -1 for all")
     guide: bool = Field(False, description="Demonstrate by moving the arm by hand")
     dry_run: bool = Field(False, description="Never start the bridge; trials go in a row of their own")
+    watch: Literal["block", "warn", "off"] = Field("off", description="What a start does about the watch's alarm")
     simulator: str = Field("real", description="For the row in results.json: where the trials run")
     task: str = Field("", description="For the row in results.json: the task's name")
     method: str = Field("", description="For the row in results.json: the checkpoint's method")

@@ -35,6 +35,7 @@ class SessionNode(ShadowNode):
         self._start_pose = ToolTarget(rig.start or robot.tool_pose(robot.rest), robot.max_width)
         self._tool = ToolClient(self)
         self._start_bridge, self._stop_bridge = TriggerClient(self, "bridge/start"), TriggerClient(self, "bridge/stop")
+        self._watch = None if self.parameters.watch == "off" else TriggerClient(self, "watch/check")
         self._turn = threading.Lock()  # held through each request but a stop, which never waits
         self._cancel = threading.Event()
         self._status_lock = threading.RLock()
@@ -60,13 +61,22 @@ class SessionNode(ShadowNode):
             self._episodes.close()
 
     def _start(self) -> str:
-        with self._moving("Starting."):
-            message = self._episodes.begin()
+        with self._moving("Starting.", self._check_cameras) as warning:
+            message = f"{self._episodes.begin()} {warning}".strip()
             self._report(state=RUNNING, message=message)
             self._episodes.watch()
         if self._cancel.is_set():  # a stop that came too late to fail the start
             self._stop()
         return message
+
+    def _check_cameras(self) -> str:
+        """Returns a warning, or refuses the start."""
+        try:
+            return self._watch() if self._watch else ""
+        except ShadowError as error:
+            if self.parameters.watch == "block":
+                raise ShadowError(f"{error} To run trials all the same, start the graph with watch:=warn.") from None
+            return str(error)
 
     def _home(self) -> str:
         if self.parameters.dry_run:
@@ -119,8 +129,11 @@ class SessionNode(ShadowNode):
         return message
 
     @contextmanager
-    def _moving(self, message: str) -> Iterator[None]:
-        """Starts the bridge. A request that comes meanwhile is refused, not queued: it would move the arm later."""
+    def _moving(self, message: str, check: Callable[[], str] = str) -> Iterator[str]:
+        """Starts the bridge, once `check` has passed, and yields what that said.
+
+        A request that comes meanwhile is refused, not queued: it would move the arm later.
+        """
         if self.count_publishers(self.resolve_topic_name("bridge/status")) > 1:  # each would obey, a real one too
             raise ShadowError(f"Two graphs run in the namespace {self.get_namespace()}. Give one another namespace:=.")
         with self._status_lock:
@@ -133,11 +146,12 @@ class SessionNode(ShadowNode):
             self._report(state=STARTING, step=0, message=message)
         with self._turn:
             try:
-                if not self.parameters.dry_run:
+                warning = check()
+                if not (self.parameters.dry_run or self._cancel.is_set()):
                     self._start_bridge()
                 if self._cancel.is_set():
                     raise ShadowError("Stopped before the start.")
-                yield
+                yield warning
             except ShadowError as error:
                 self._or_log(self._halt_arm)
                 self._report(state=IDLE, message=str(error))

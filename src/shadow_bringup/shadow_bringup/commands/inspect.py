@@ -14,6 +14,9 @@ def inspect(
         Path | None, Option(metavar="FILE.png", help="Draw frames with the robot's outline, to check the calibration.")
     ] = None,
     episode: Annotated[list[str] | None, Option(help="A dataset's episode to draw. By default a few.")] = None,
+    masks: Annotated[
+        bool, Option("--masks", help="Score how well the mask sits in each of a dataset's episodes.")
+    ] = False,
     dataset: Annotated[Path | None, Option(help="For a trial's bag: what its policy was trained on.")] = None,
     checkpoint: Annotated[Path | None, Option(help="For a trial's bag: the checkpoint that ran.")] = None,
     page: Annotated[
@@ -52,7 +55,7 @@ def inspect(
         gripper=gripper,
         clock=clock,
     )
-    inspection.inspect(path, options, as_json=as_json, sheet=sheet, episodes=episode or ())
+    inspection.inspect(path, options, as_json=as_json, sheet=sheet, episodes=episode or (), masks=masks)
 
 
 def register(app: typer.Typer) -> None:
