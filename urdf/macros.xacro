@@ -1,5 +1,5 @@
 <?xml version="1.0"?>
-<!-- A `package://` may name a Python package: the meshes come with pybullet and airo-models. -->
+<!-- A `package://` may name a Python package: the meshes come with pybullet, airo-models and robosuite. -->
 <robot xmlns:xacro="http://www.ros.org/wiki/xacro">
   <xacro:macro name="mesh_link" params="name mesh rgba xyz:='0 0 0' rpy:='0 0 0' scale:=1">
     <link name="${name}">
@@ -25,14 +25,14 @@
   </xacro:macro>
 
   <xacro:macro name="moving" params="name parent child xyz lower upper rpy:='0 0 0' axis:='0 0 1' type:=revolute
-                                     follows:='' by:=1">
+                                     follows:='' by:=1 plus:=0">
     <joint name="${name}" type="${type}">
       <parent link="${parent}"/>
       <child link="${child}"/>
       <origin xyz="${xyz}" rpy="${rpy}"/>
       <axis xyz="${axis}"/>
       <limit lower="${lower}" upper="${upper}" effort="100" velocity="2"/>
-      <xacro:if value="${follows != ''}"><mimic joint="${follows}" multiplier="${by}" offset="0"/></xacro:if>
+      <xacro:if value="${follows != ''}"><mimic joint="${follows}" multiplier="${by}" offset="${plus}"/></xacro:if>
     </joint>
   </xacro:macro>
 </robot>

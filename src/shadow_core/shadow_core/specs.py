@@ -15,6 +15,7 @@ from shadow_core.poses import Pose
 from shadow_core.ur_calibration import read_ur_calibration
 
 SHIPPED = "package://shadow_bringup/"
+ROBOSUITE = "robosuite:"  # before ARM+GRIPPER, it names that simulator's models, which differ a little from the makers'
 MAX_MOUNT_METRES = 0.5
 
 
@@ -88,6 +89,8 @@ class RobotSpec(Config):
         if text.endswith((".yaml", ".yml")) and ("+" not in text or beside_config(text).is_file()):
             return dict(cls.load(text))
         arm, _, gripper = text.partition("+")
+        if gripper and arm.startswith(ROBOSUITE):
+            gripper = ROBOSUITE + gripper
         return {"arm": arm, "gripper": gripper or None}
 
     @field_validator("mount")
@@ -120,6 +123,9 @@ def shipped(kind: str) -> dict[str, Path]:
 def _part_file(kind: str, name: str) -> str | Path:
     if name.endswith((".yaml", ".yml")):
         return name
+    if name.startswith(ROBOSUITE):
+        shipped_file = Path(_part_file(kind, name.removeprefix(ROBOSUITE)))
+        return share_dir() / "config/robots/robosuite" / shipped_file.name
     if name not in shipped(kind):
         raise ConfigError(unknown(kind, name, shipped(kind)) + " A path to a YAML or a URDF works too.")
     return shipped(kind)[name]

@@ -68,13 +68,17 @@ def resolve(uri: str, beside: Path) -> Path:
 
 
 def read_links(urdf: str) -> list[Link]:
-    """The links of a URDF or xacro file, each after its parent."""
+    """The links of a URDF, a xacro or one of robosuite's MJCF files, each after its parent."""
     import xacro
     import yourdfpy
 
     path = resolve(urdf, Path.cwd())
     if not path.is_file():
         raise ConfigError(f"The robot description {path} does not exist.")
+    if path.suffix == ".xml":
+        from shadow_core.mjcf import read_mjcf
+
+        return read_mjcf(path)
     try:
         text = xacro.process_file(str(path)).toxml().encode() if path.suffix == ".xacro" else path.read_bytes()
         model = yourdfpy.URDF.load(io.BytesIO(text), mesh_dir="", build_scene_graph=False, load_meshes=False).robot

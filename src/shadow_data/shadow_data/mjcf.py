@@ -7,12 +7,12 @@ from xml.etree import ElementTree
 
 from shadow_core.cameras import Camera, Extrinsics, Intrinsics
 from shadow_core.errors import ConfigError
+from shadow_core.mjcf import pose_of
 from shadow_core.poses import Pose
 from shadow_core.robot import Robot
 
 _BASE, _FLANGE = "robot0_base", "robot0_right_hand"
 _CAMERA_FROM_OPTICAL = Pose.from_quat((0, 0, 0), (1, 0, 0, 0))  # MuJoCo's cameras look along -z, with y up
-_OTHER_ROTATIONS = ("euler", "axisangle", "xyaxes", "zaxis")
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,7 @@ class Scene:
 
 def _walk(body: ElementTree.Element, moves_with: str, anchor_from_body: Pose) -> Iterator[_Placed]:
     for child in (child for child in body if child.tag in ("body", "camera")):
-        if other := [key for key in _OTHER_ROTATIONS if key in child.attrib]:
-            raise ValueError(f"{child.get('name')} has `{other[0]}` in place of `quat`")
-        w, *xyz = map(float, child.get("quat", "1 0 0 0").split())
-        pose = anchor_from_body @ Pose.from_quat([*map(float, child.get("pos", "0 0 0").split())], (*xyz, w))
+        pose = anchor_from_body @ pose_of(child)
         jointed = any(part.tag in ("joint", "freejoint") for part in child)
         placed = _Placed(child, child.get("name", "a body"), Pose()) if jointed else _Placed(child, moves_with, pose)
         yield placed

@@ -1,0 +1,1 @@
+"""robosuite as a second simulator. Only `environments`, `drives`, `view` and `scene` need its extra."""
