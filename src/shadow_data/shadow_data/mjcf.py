@@ -1,17 +1,20 @@
-"""The cameras of a robosuite scene, from the MJCF text that each robomimic demonstration carries."""
+"""The cameras and the objects of a robosuite scene, from the MJCF text that each robomimic demonstration carries."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
+import numpy as np
+
 from shadow_core.cameras import Camera, Extrinsics, Intrinsics
 from shadow_core.errors import ConfigError
-from shadow_core.mjcf import pose_of
-from shadow_core.poses import Pose
+from shadow_core.mjcf import numbers, pose_of
+from shadow_core.poses import Floats, Pose
 from shadow_core.robot import Robot
 
 _BASE, _FLANGE = "robot0_base", "robot0_right_hand"
+_JOINT_WIDTHS = {"free": 7, "ball": 4}
 _CAMERA_FROM_OPTICAL = Pose.from_quat((0, 0, 0), (1, 0, 0, 0))  # MuJoCo's cameras look along -z, with y up
 
 
@@ -25,7 +28,8 @@ class _Placed:
 class Scene:
     def __init__(self, xml: str | bytes) -> None:
         try:
-            placed = [p for world in ElementTree.fromstring(xml).iter("worldbody") for p in _walk(world, "", Pose())]
+            self._worlds = list(ElementTree.fromstring(xml).iter("worldbody"))
+            placed = [p for world in self._worlds for p in _walk(world, "", Pose())]
         except (ElementTree.ParseError, ValueError) as error:
             raise ConfigError(f"Its model_file is not MJCF as MuJoCo saves it: {error}.") from None
         self._placed = {(p.element.tag, p.element.get("name")): p for p in placed}
@@ -33,6 +37,27 @@ class Scene:
     @property
     def world_from_base(self) -> Pose:
         return self._find("body", _BASE).pose
+
+    @property
+    def joint_columns(self) -> dict[str, slice]:
+        """Where each joint lies in MuJoCo's `qpos`."""
+        columns, start = {}, 0
+        for body in (body for world in self._worlds for body in world.iter("body")):
+            for joint in (part for part in body if part.tag in ("joint", "freejoint")):
+                width = _JOINT_WIDTHS.get("free" if joint.tag == "freejoint" else joint.get("type", ""), 1)
+                columns[joint.get("name", f"joint {start}")], start = slice(start, start + width), start + width
+        return columns
+
+    @property
+    def fixtures(self) -> dict[str, Pose]:
+        """The bodies other than the robot that stand fixed in the world."""
+        return {body.get("name", ""): pose_of(body) for body in self._things() if not _is_jointed(body)}
+
+    @property
+    def boxes(self) -> dict[str, Floats]:
+        """The half sides of the boxes that loose objects are made of."""
+        geoms = (geom for body in self._things() if _is_jointed(body) for geom in body.iterfind("geom[@type='box']"))
+        return {geom.get("name", ""): np.array(numbers(geom, "size")) for geom in geoms}
 
     def camera(self, name: str, size: tuple[int, int], robot: Robot) -> Camera:
         camera = self._find("camera", name)
@@ -58,16 +83,23 @@ class Scene:
             extrinsics=Extrinsics.from_pose(pose, frame, f"{name}_optical_frame"),
         )
 
+    def _things(self) -> list[ElementTree.Element]:
+        return [body for world in self._worlds for body in world.iterfind("body") if body.get("name") != _BASE]
+
     def _find(self, tag: str, name: str) -> _Placed:
         if (tag, name) not in self._placed:
             raise ConfigError(f"Its model_file has no {tag} '{name}'.")
         return self._placed[tag, name]
 
 
+def _is_jointed(body: ElementTree.Element) -> bool:
+    return any(part.tag in ("joint", "freejoint") for part in body)
+
+
 def _walk(body: ElementTree.Element, moves_with: str, anchor_from_body: Pose) -> Iterator[_Placed]:
     for child in (child for child in body if child.tag in ("body", "camera")):
         pose = anchor_from_body @ pose_of(child)
-        jointed = any(part.tag in ("joint", "freejoint") for part in child)
+        jointed = _is_jointed(child)
         placed = _Placed(child, child.get("name", "a body"), Pose()) if jointed else _Placed(child, moves_with, pose)
         yield placed
         yield from _walk(child, placed.moves_with, placed.pose)

@@ -10,12 +10,13 @@ from typing import Any
 
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 
 from shadow_core.cameras import Camera, Extrinsics, Intrinsics
 from shadow_core.errors import ConfigError, ShadowError, unknown
 from shadow_core.poses import Floats, Pose
 from shadow_core.robot import Robot, load_robot
-from shadow_core.specs import RobotSpec, shipped
+from shadow_core.specs import ROBOSUITE, RobotSpec, shipped
 from shadow_data.conversion.actions import tool_rows
 from shadow_data.conversion.findings import check_geometry
 from shadow_data.dataset_writer import DatasetWriter, NewEpisode
@@ -26,6 +27,7 @@ MAX_TOOL_ERROR = 0.025  # metres; robosuite's grip site lies a little off the fi
 # Ours, and its shift along the flange: robosuite mounts the 2F-85 without its coupling.
 _GRIPPERS = {"PandaGripper": ("franka_hand", 0.0), "Robotiq85Gripper": ("robotiq_2f85", -0.008)}
 _DEFAULT_GRIPPERS = {"Panda": "PandaGripper", "UR5e": "Robotiq85Gripper"}
+_MAKERS_ARMS = ("panda", "ur5e")  # within 3 mm of robosuite's, and so imported without its meshes
 _FRAMES_AT_ONCE = 32
 
 
@@ -54,16 +56,16 @@ def import_robomimic(
     controller, which the arm never reaches. The gripper's command is the recorded one.
     """
     options, added = options or ImportOptions(), []
-    with _open(path) as file, DatasetWriter(out) as writer:
+    with open_hdf5(path) as file, DatasetWriter(out) as writer:
         try:
-            environment = _environment(file)
+            environment = environment_of(file)
             robot, rate = (
                 load_robot(options.robot or _robot(environment)),
                 environment.get("control_freq", DEFAULT_RATE),
             )
             known = {entry.source for entry in writer.entries}
-            for name in track(_demonstrations(file, options.filter_key)):
-                demo = _item(file, f"data/{name}")
+            for name in track(demonstration_names(file, options.filter_key)):
+                demo = item(file, f"data/{name}")
                 joints = _joints(demo, "obs", robot)
                 source = hashlib.sha256(name.encode() + joints.tobytes()).hexdigest()[:16]
                 if source not in known:
@@ -74,7 +76,7 @@ def import_robomimic(
     return added
 
 
-def _open(path: Path) -> h5py.File:
+def open_hdf5(path: Path) -> h5py.File:
     path.stat()
     try:
         return h5py.File(path, "r", locking=False)
@@ -82,32 +84,49 @@ def _open(path: Path) -> h5py.File:
         raise ConfigError(f"{path} is cut short, or is not an HDF5 file. Download or copy it again.") from None
 
 
-def _item(group: Any, name: str) -> Any:
+def item(group: Any, name: str) -> Any:
     if name not in group:
         raise ConfigError(f"It has no {group.name.rstrip('/')}/{name}, so it is not a robomimic dataset of one arm.")
     return group[name]
 
 
-def _environment(file: Any) -> dict[str, Any]:
+def environment_of(file: Any) -> dict[str, Any]:
+    """The arguments of `robosuite.make`, as robomimic stores them or as robosuite's own data collection does."""
+    stored = item(file, "data").attrs
     try:
-        return dict(json.loads(_item(file, "data").attrs.get("env_args", "{}")).get("env_kwargs", {}))
+        arguments = json.loads(stored.get("env_args", "{}"))
+        named = {"env_name": arguments.get("env_name", stored.get("env"))}
+        return named | dict(arguments.get("env_kwargs") or json.loads(stored.get("env_info", "{}")))
     except (ValueError, TypeError, AttributeError):
         raise ConfigError("Its env_args are not a JSON object.") from None
 
 
-def _robot(environment: Mapping[str, Any]) -> RobotSpec:
+def recorded_robot(environment: Mapping[str, Any], remedy: str) -> tuple[str, float]:
+    """Its ARM+GRIPPER, and the shift of that gripper along the flange."""
     arms, grippers = (np.ravel(environment.get(key, "default")).tolist() for key in ("robots", "gripper_types"))
     if len(arms) != 1:
         raise ConfigError(f"It shows {len(arms)} arms; Shadow learns from one.")
     gripper = _DEFAULT_GRIPPERS.get(arms[0]) if grippers[0] == "default" else grippers[0]
     if arms[0].lower() not in shipped("arm") or gripper not in _GRIPPERS:
         shown = f"a {arms[0]} with the {grippers[0]} gripper" if "robots" in environment else "no robot"
-        raise ConfigError(f"It names {shown}. Say what that is with --robot ARM+GRIPPER, or a robot YAML.")
+        raise ConfigError(f"It names {shown}. {remedy}")
     name, shift = _GRIPPERS[gripper]
-    return RobotSpec.named(f"{arms[0].lower()}+{name}").replace(mount=Pose.from_quat((0, 0, shift)))
+    return f"{arms[0].lower()}+{name}", shift
 
 
-def _demonstrations(file: Any, filter_key: str | None) -> list[str]:
+def gripper_closed(grips: Floats) -> NDArray[np.bool_]:
+    """From robosuite's commands, in which 0 means "as before"."""
+    return grips[np.maximum.accumulate(np.where(grips != 0, np.arange(len(grips)), 0))] > 0
+
+
+def _robot(environment: Mapping[str, Any]) -> RobotSpec:
+    name, shift = recorded_robot(environment, "Say what that is with --robot ARM+GRIPPER, or a robot YAML.")
+    if not name.startswith(_MAKERS_ARMS):
+        return RobotSpec.named(ROBOSUITE + name)
+    return RobotSpec.named(name).replace(mount=Pose.from_quat((0, 0, shift)))
+
+
+def demonstration_names(file: Any, filter_key: str | None) -> list[str]:
     names = list(file["data"])
     if filter_key is not None:
         if filter_key not in file.get("mask", ()):
@@ -120,12 +139,12 @@ def _demonstrations(file: Any, filter_key: str | None) -> list[str]:
 
 def _joints(demo: Any, group: str, robot: Robot) -> Floats:
     if group not in demo:
-        raise ConfigError("It has simulator states only. Render images with robomimic's dataset_states_to_obs.py.")
+        raise ConfigError("It has simulator states only. Use --replay-on, or robomimic's dataset_states_to_obs.py.")
     if "robot0_joint_pos" in demo[group]:
         joints = demo[group]["robot0_joint_pos"][:].astype(float)
     else:
         joints = np.arctan2(
-            *(_item(demo[group], f"robot0_joint_pos_{part}")[:].astype(float) for part in ("sin", "cos"))
+            *(item(demo[group], f"robot0_joint_pos_{part}")[:].astype(float) for part in ("sin", "cos"))
         )
     if joints.shape[1:] != robot.rest.shape or not len(joints) or not np.isfinite(joints).all():
         raise ConfigError(
@@ -143,7 +162,7 @@ def _episode(
     observed, steps = demo["obs"], len(joints)
     scene = Scene(demo.attrs["model_file"]) if "model_file" in demo.attrs else None
     cameras = _cameras(observed, scene, robot, options)
-    fingers, grips = _item(observed, "robot0_gripper_qpos")[:], _item(demo, "actions")[:, -1]
+    fingers, grips = item(observed, "robot0_gripper_qpos")[:], item(demo, "actions")[:, -1]
     if {len(fingers), len(grips), *(len(observed[f"{camera}_image"]) for camera in cameras)} != {steps}:
         raise ConfigError(f"The observations and the actions of {demo.name} differ in length.")
     tools = tool_rows(robot, joints)
@@ -155,9 +174,8 @@ def _episode(
     last = _joints(demo, "next_obs", robot)[-1:] if "next_obs" in demo else joints[-1:]
     positions = np.abs(fingers).mean(axis=1) if fingers.shape[1] == 2 else fingers[:, 0]  # two slides, or a linkage
     width = np.array([robot.width_at(position) for position in positions])
-    commanded = np.maximum.accumulate(np.where(grips != 0, np.arange(steps), 0))  # 0 means "as before"
     action = np.column_stack(
-        [[*tools[1:], *tool_rows(robot, last)], np.where(grips[commanded] > 0, 0, robot.max_width)]
+        [[*tools[1:], *tool_rows(robot, last)], np.where(gripper_closed(grips), 0, robot.max_width)]
     )
 
     frames = writer.stage()

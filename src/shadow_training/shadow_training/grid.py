@@ -25,6 +25,7 @@ NameOrFile = Annotated[
 class TaskSettings(Config):
     demonstrations: Annotated[int, Field(ge=1, le=100_000)] = 200  # by the scripted expert
     dataset: FilePath | None = None  # in place of those
+    replay: FilePath | None = None  # or a robomimic file's, replayed: all, unless `demonstrations` is set
     camera: tuple[Side, Side] | None = None  # the expert's; by default the size of the preset's pictures
     preset: NameOrFile = "small"
     steps: PositiveInt | None = None  # of training; by default the preset's
@@ -64,6 +65,8 @@ class Grid(Config):
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
         cells = 0
+        if any(task.replay and (task.dataset or self.simulator != "robosuite") for task in self.tasks.values()):
+            raise ValueError("a task with `replay` needs `simulator: robosuite`, and can have no `dataset`")
         for name, variant in self.variants.items():
             robots = self.robots_of(variant)
             if not robots and ("shadow" in self.methods or not self.on_source):

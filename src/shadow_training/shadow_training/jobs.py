@@ -45,8 +45,9 @@ class Recording(Job):
     simulator: str
     task: str
     rig: Rig
-    episodes: int
+    episodes: int | None  # None for all that a replay keeps
     given: Path | None
+    replay: Path | None = None
 
     def __str__(self) -> str:
         return f"Reading {self.given}" if self.given else f"Recording {self.task} on {self.rig.robot.name}"
@@ -56,8 +57,13 @@ class Recording(Job):
 
     def run(self, out: Path, device: str, batch: int) -> str:
         from shadow_training.demonstrations import record
+        from shadow_training.replay import replay
 
-        if not self.given:
+        if self.replay:
+            return str(
+                replay(self.replay, self.path(out), self.rig, self.task, self.episodes, None, reporter(str(self)))
+            )
+        if self.episodes and not self.given:
             record(self.path(out), self.episodes, self.rig, self.task, 0, self.simulator, reporter(str(self)))
         return f"{len(open_dataset(self.path(out)).episodes)} demonstrations"
 
@@ -157,8 +163,14 @@ def _runs(
 
     def recording(robot: RobotSpec) -> Recording:
         rig = simulator.rig(robot, task, Pose(), sim_intrinsics(*(settings.camera or recipe.size)))
+        episodes = settings.demonstrations
         return Recording(
-            simulator=grid.simulator, task=task, rig=rig, episodes=settings.demonstrations, given=settings.dataset
+            simulator=grid.simulator,
+            task=task,
+            rig=rig,
+            episodes=None if settings.replay and "demonstrations" not in settings.model_fields_set else episodes,
+            given=settings.dataset,
+            replay=settings.replay,
         )
 
     source = open_dataset(settings.dataset).robot if settings.dataset else simulator.robot(grid.source)

@@ -15,13 +15,23 @@ def import_file(
     filter_key: Annotated[str | None, Option(help="Only the demonstrations of this list under /mask.")] = None,
     extrinsics: Annotated[list[str] | None, Option(metavar="[CAMERA=]FILE", help="In place of the file's.")] = None,
     intrinsics: Annotated[list[str] | None, Option(metavar="[CAMERA=]FILE", help="In place of the file's.")] = None,
+    replay_on: Annotated[
+        str | None, Option(metavar="ARM+GRIPPER", help="Roll them out on this robot in robosuite; keep the successes.")
+    ] = None,
+    size: Annotated[int, Option(min=16, max=2048, help="The side of the pictures that a replay renders.")] = 84,
 ) -> None:
     """Read another project's demonstrations or checkpoint."""
+    from shadow_core.errors import ConfigError
     from shadow_core.progress import track
     from shadow_core.specs import RobotSpec
     from shadow_data.robomimic import ImportOptions, import_robomimic, is_hdf5
     from shadow_data.tables import counted
 
+    if replay_on:
+        if robot or camera or extrinsics or intrinsics:
+            raise ConfigError("A replay renders robosuite's agentview. Leave out --robot and the camera's options.")
+        typer.echo(_replay(path, out, replay_on, size, filter_key))
+        return
     if not is_hdf5(path):
         from shadow_policy.importing import import_checkpoint
 
@@ -31,6 +41,21 @@ def import_file(
     options = ImportOptions(spec, camera or (), filter_key, **flags.read_calibrations(extrinsics, intrinsics))
     added = import_robomimic(path, out, options, lambda names: track(names, "Importing"))
     typer.echo(f"Added {counted(len(added), 'episode')} to {out}. Check with `shadow inspect {out} --sheet FILE.png`.")
+
+
+def _replay(path: Path, out: Path, robot: str, size: int, filter_key: str | None) -> str:
+    from shadow_core.poses import Pose
+    from shadow_core.progress import progress_bars
+    from shadow_sim.rigs import sim_intrinsics
+    from shadow_sim.robosuite.simulator import Robosuite
+    from shadow_training.replay import replay, task_in
+
+    spec, task = Robosuite().robot(robot), task_in(path)
+    rig = Robosuite().rig(spec, task, Pose(), sim_intrinsics(size, size))
+    with progress_bars() as bars:
+        bar = bars.add_task("Replaying")
+        done = replay(path, out, rig, task, None, filter_key, lambda n, of: bars.update(bar, completed=n, total=of))
+    return f"{done} They are in {out}."
 
 
 def register(app: typer.Typer) -> None:

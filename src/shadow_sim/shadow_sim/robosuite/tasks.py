@@ -106,3 +106,11 @@ def find_task(name: str) -> Task:
     if name not in TASKS:
         raise ConfigError(unknown("robosuite task", name, TASKS))
     return TASKS[name]
+
+
+def task_of(environment: str) -> str:
+    """Our name for the environment that a file names."""
+    names = {task.environment: name for name, task in TASKS.items()} | {"Stack_D0": "stack"}  # MimicGen's copy of it
+    if environment not in names:
+        raise ConfigError(unknown("environment", environment, names))
+    return names[environment]
