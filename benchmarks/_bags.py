@@ -55,7 +55,7 @@ class ForeignBag:
         else:
             image = make(types.IMAGE, header, lens.height, lens.width, "rgb8", 0, 3 * lens.width, rgb.ravel())
             self._write("/camera/image_raw", time, image)
-        matrices = np.zeros(5), lens.matrix.ravel(), np.eye(3).ravel(), np.zeros(12)
+        matrices = np.array(lens.distortion or [0.0] * 5), lens.matrix.ravel(), np.eye(3).ravel(), np.zeros(12)
         whole = make("sensor_msgs/msg/RegionOfInterest", 0, 0, 0, 0, False)
         info = make(types.CAMERA_INFO, header, lens.height, lens.width, "plumb_bob", *matrices, 0, 0, whole)
         self._write("/camera/camera_info", time, info)

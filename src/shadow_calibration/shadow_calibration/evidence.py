@@ -92,8 +92,9 @@ def _changes(shots: Sequence[Shot], straighten: Callable[..., Any]) -> list[dict
         for own, other in ((i, j), (j, i)):
             cue, near, far = changed, depths[own], depths[other]
             if near is not None and far is not None:  # depth is blind to shadows, and colour is sharper
-                nearer = np.clip((far - near) / (_DEPTH_CHANGE * np.maximum(far, 1)), 0, 1)
-                cue = np.where((near > 0) & (far > 0), (changed + nearer) / 2, changed)
+                # No reading may mean a background out of range. A mere hole is outvoted by the other frames.
+                nearer = np.where(far > 0, np.clip((far - near) / (_DEPTH_CHANGE * np.maximum(far, 1)), 0, 1), 1)
+                cue = np.where(near > 0, (changed + nearer) / 2, changed)
             cues[own][other] = np.asarray(cv2.convertScaleAbs(cue, alpha=_UNKNOWN - 1))
     return cues
 

@@ -15,7 +15,7 @@ from shadow_core.cameras import Extrinsics, Intrinsics
 from shadow_core.robot import Robot
 
 MOST_SHOTS = 16  # without masks, each is compared with every other
-DELAYS = np.arange(-0.2, 0.501, 0.05)  # seconds
+DELAYS = np.linspace(-0.1, 0.4, 6)  # seconds, from each of which a fit starts
 MOST_METRES = 0.015  # of uncertainty, in a confident result
 MOST_SECONDS = 0.015  # of uncertainty, in a delay that is reported
 _TIMES_CHANCE = 3.0

@@ -10,6 +10,7 @@ from shadow_calibration.alignment import Alignment, Belief, Matches, Timeline, j
 from shadow_calibration.evidence import Level
 from shadow_calibration.outline import Model
 from shadow_calibration.shots import landmarks
+from shadow_calibration.uncertainty import covariance_of, metres_at
 from shadow_core.poses import Floats, Pose
 
 JUDGED_METRES = 0.005  # about what a pixel spans on the robot, at the level that is judged
@@ -80,10 +81,8 @@ def judge(
 
     sharp = alignment if level is levels[-1] else Alignment(model, levels[-1], states, belief)
     covariance = _covariance(sharp, sharp.speeds(timeline, belief) if timed else None, belief)
-    # A point moves by the translation, and by the rotation's cross product with it.
-    levers = [np.hstack([np.eye(3), np.cross(tool, np.eye(3))]) for tool in marks[:, -1]]
-    metres = max(math.sqrt(np.trace(lever @ covariance[:6, :6] @ lever.T)) for lever in levers)
-    return Verdict(tuple(frames), _agreement(matches), float(np.mean(chance)), 2 * metres, 2 * covariance[7, 7] ** 0.5)
+    metres, seconds = metres_at(covariance, marks[:, -1]), 2 * math.sqrt(covariance[7, 7])
+    return Verdict(tuple(frames), _agreement(matches), float(np.mean(chance)), metres, seconds)
 
 
 def _agreement(matches: Sequence[Matches]) -> float:
@@ -91,7 +90,7 @@ def _agreement(matches: Sequence[Matches]) -> float:
 
 
 def _covariance(alignment: Alignment, speeds: Sequence[Floats] | None, belief: Belief) -> Floats:
-    """By leaving out each link of each frame in turn, since the points of one link err together."""
+    """The points of one link in one frame err together."""
     matches = alignment.match(belief)
     jacobian, weights = jacobian_of(matches, speeds, belief), weights_of(matches)
     misses = np.concatenate([found.misses for found in matches])
@@ -99,11 +98,4 @@ def _covariance(alignment: Alignment, speeds: Sequence[Floats] | None, belief: B
         frame + len(matches) * outline.links[found.index]
         for frame, (outline, found) in enumerate(zip(alignment.outlines, matches, strict=True))
     ])  # fmt: skip
-    weighted = jacobian.T * weights
-    information = weighted @ jacobian + 0.01 * np.eye(8)  # so that what nothing holds is vague, and not singular
-    covariance = 0.5**2 * np.linalg.inv(information)  # no edge is known to better than half a pixel
-    for part in np.unique(parts):
-        own = parts == part
-        change = np.linalg.solve(information - weighted[:, own] @ jacobian[own], weighted[:, own] @ misses[own])
-        covariance += np.outer(change, change)
-    return covariance
+    return covariance_of(jacobian, misses, weights, parts)

@@ -114,8 +114,10 @@ class Intrinsics(Config):
         """A pinhole camera that sees all that this one sees, and maps that turn its image into this one's."""
         grid = np.dstack(np.meshgrid(np.arange(self.width, dtype=float), np.arange(self.height, dtype=float)))
         arguments = (grid.reshape(-1, 1, 2), self.matrix, np.array(self.distortion))
-        # The default of five iterations leaves the corners of a wide lens a pixel off.
-        options: Any = {"R": np.eye(3), "P": self.matrix, "criteria": (cv2.TERM_CRITERIA_COUNT, 30, 0.0)}
+        # The default of five iterations leaves the corners of a wide lens a pixel off. With no tolerance, a fisheye's
+        # principal point comes out as NaN.
+        criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-8)
+        options: Any = {"R": np.eye(3), "P": self.matrix, "criteria": criteria}
         undistort: Any = (
             cv2.fisheye.undistortPoints
             if self.model == "equidistant"

@@ -26,9 +26,12 @@ class Photo:
     def rgb(self) -> Pixels:
         return np.asarray(cv2.cvtColor(_read_image(self.path, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB))
 
+    @property
+    def mask_path(self) -> Path:
+        return self.path.parent.with_name("mask") / f"{self.name}.png"
+
     def mask(self) -> Pixels | None:
-        path = self.path.parent.with_name("mask") / f"{self.name}.png"
-        return _read_image(path, cv2.IMREAD_GRAYSCALE) if path.exists() else None
+        return _read_image(self.mask_path, cv2.IMREAD_GRAYSCALE) if self.mask_path.exists() else None
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shadow_core.cameras import Camera, Pixels
+from shadow_core.cameras import MAX_DEPTH_OFFSET_NS, Camera, Pixels
 from shadow_core.robot import RobotState, load_robot
 from shadow_data.bags import types
 from shadow_data.bags.bag import BagReader, find_bags
@@ -30,7 +30,6 @@ from shadow_data.conversion.views import Track, calibrate, check_size, choose_im
 from shadow_data.recorded_rig import KEPT_TOPIC
 
 _MIN_PIECE_STEPS = 3  # of a bag that was cut
-_MAX_DEPTH_OFFSET_NS = SECOND // 20
 _LARGE_BYTES = 64 * 2**20  # a smaller bag is read sooner than it is measured
 
 
@@ -63,16 +62,16 @@ class Demonstration:
         if spec is None:
             raise BagError("It does not say which robot it shows. Name it with --robot ARM+GRIPPER or --rig FILE.")
         self.robot = load_robot(spec)
-        self._motion = Motion.measured(recording, self.robot, options)
-        self.views = calibrate(recording, images, stored, self.robot, self._motion.prefix, options)
+        self.motion = Motion.measured(recording, self.robot, options)
+        self.views = calibrate(recording, images, stored, self.robot, self.motion.prefix, options)
         self.cameras: dict[str, Camera] = {name: view.camera for name, view in self.views.items()}
         recorded = stored.cameras if stored else {}  # not --rig, which may have been edited since
         self.exposures = {name: c.exposure for name, c in recorded.items() if c.exposure and name in self.views}
         self._scene = next(iter(self.views.values())).colour.time
-        self._commands = read_commands(recording, self._motion, options)
+        self._commands = read_commands(recording, self.motion, options)
         self.blocking = bool(self._commands and self._commands.blocking)
 
-        arm, *others = self._motion.timelines
+        arm, *others = self.motion.timelines
         others += [track.time for view in self.views.values() for track in (view.colour, view.depth) if track]
         for timeline in [*others, *([self._commands.time] if self._commands else [])]:
             timeline.skew_to(arm)
@@ -92,9 +91,9 @@ class Demonstration:
         if not options.cuts:
             _check_length(np.ptp(self._scene.stamps) / SECOND)
         if self._commands and self.blocking:
-            steps = stepping.one_step_per_goal(self.views, self._motion, self._commands)
+            steps = stepping.one_step_per_goal(self.views, self.motion, self._commands)
         else:
-            steps = stepping.resampled(self.views, self._motion, self._commands, options)
+            steps = stepping.resampled(self.views, self.motion, self._commands, options)
         if not len(steps):
             raise BagError(
                 f"No frame on {self._scene.topic} has joint readings around it"
@@ -116,19 +115,26 @@ class Demonstration:
         for number, (whole, kept) in enumerate(pairs):
             _check_length((whole.stamps[-1] - whole.stamps[0]) / SECOND)
             lost = len(self._commands.poses) - len(steps) if self._commands and self.blocking else None
-            findings = examine(whole, kept, self.views, self._motion, self._commands, self._skew, lost, remarks)
+            findings = examine(whole, kept, self.views, self.motion, self._commands, self._skew, lost, remarks)
             takes.append(Take(f"{name}.{number:03d}" if len(pairs) > 1 else name, kept, findings))
         return takes
 
     def images(self, steps: Steps, step: int, *, depth: bool = True) -> Iterator[tuple[str, NDArray[Any]]]:
         """Each camera's RGB frame, and its depth where it has some. Any thread may call it."""
         for row, (name, view) in zip(steps.frames[step], self.views.items(), strict=True):
-            yield name, self._pixels(view.colour, row, depth=False)
-            if view.depth and depth:
-                stamp, stamps = view.colour.time.stamps[row : row + 1], view.depth.time.stamps
-                (closest,) = nearest(stamps, stamp)
-                if abs(stamps[closest] - stamp[0]) <= _MAX_DEPTH_OFFSET_NS:
-                    yield name, self._pixels(view.depth, closest, depth=True)
+            for pixels in self.frame(view, row, depth=depth):
+                if pixels is not None:
+                    yield name, pixels
+
+    def frame(self, view: View, row: int, *, depth: bool = True) -> tuple[Pixels, NDArray[Any] | None]:
+        """A frame of the view's timeline, and the depth image of that moment if there is one."""
+        rgb = self._pixels(view.colour, row, depth=False)
+        if view.depth and depth:
+            stamp, stamps = view.colour.time.stamps[row : row + 1], view.depth.time.stamps
+            (closest,) = nearest(stamps, stamp)
+            if abs(stamps[closest] - stamp[0]) <= MAX_DEPTH_OFFSET_NS:
+                return rgb, self._pixels(view.depth, closest, depth=True)
+        return rgb, None
 
     def observe(self, steps: Steps, step: int) -> tuple[dict[str, Pixels], RobotState]:
         return dict(self.images(steps, step, depth=False)), RobotState(steps.joints[step], float(steps.width[step]))
@@ -172,13 +178,25 @@ def _check_length(seconds: float) -> None:
 
 
 @contextmanager
-def open_demonstration(path: Path, options: Options | None = None) -> Iterator[Demonstration]:
+def _open_bag(path: Path) -> Iterator[BagReader]:
     """For a path that is one bag. Errors name it."""
     bag, *others = find_bags([path])
     if others:
         raise BagError(f"{path} holds {1 + len(others)} bags. Name one of them, such as {bag.path}.")
     try:
         with BagReader(bag) as reader:
-            yield Demonstration.read(reader, options or Options())
+            yield reader
     except BagError as error:
         raise BagError(f"{path}: {error}") from None
+
+
+@contextmanager
+def open_demonstration(path: Path, options: Options | None = None) -> Iterator[Demonstration]:
+    with _open_bag(path) as reader:
+        yield Demonstration.read(reader, options or Options())
+
+
+@contextmanager
+def open_recording(path: Path, options: Options) -> Iterator[Recording]:
+    with _open_bag(path) as reader:
+        yield _scan(reader, options)

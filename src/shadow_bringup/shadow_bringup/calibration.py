@@ -1,0 +1,161 @@
+"""`shadow calibrate` and `shadow calibrate refine`: from footage to a written result, and what to say of it."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from shadow_bringup.arguments import parse_namespace
+from shadow_calibration import hand_eye
+from shadow_calibration.board import Board
+from shadow_calibration.capture import Capture
+from shadow_calibration.destination import Destination
+from shadow_calibration.footage import Footage, refine_footage, sight_board, without_masks
+from shadow_calibration.pictures import draw_hand_eye, draw_refinement
+from shadow_calibration.refine import Refinement
+from shadow_calibration.shots import CalibrationError
+from shadow_calibration.sources import open_footage
+from shadow_core.cameras import Extrinsics
+from shadow_core.errors import ConfigError
+from shadow_core.progress import console
+from shadow_core.rig import Rig
+from shadow_core.robot import load_robot
+from shadow_core.silhouettes import iou, make_renderer, render_through_lens
+from shadow_data.conversion.options import Options
+from shadow_data.photos import write_png
+from shadow_node import dds
+
+
+@dataclass(frozen=True)
+class Source:
+    """Stored frames at `path`, or else the live rig."""
+
+    path: Path | None
+    rig: Path | None
+    camera: str
+    options: Options
+    poses: int
+    namespace: str
+    network: str | None
+    episodes: Sequence[str] = ()
+
+    @contextmanager
+    def open(self, board: Board | None) -> Iterator[Footage]:
+        if self.path:
+            with open_footage(self.path, self.options, self.camera, self.episodes, calibrated=not board) as footage:
+                yield footage
+            return
+        rig = self._live_rig(calibrated=not board)
+        os.environ.update(dds.environment(self.network))
+        from shadow_bringup.listening import listen
+
+        console.print(
+            f"Looking for a {board}. Bring the arm to {self.poses} poses and hold each for a second; tilt the tool"
+            " by 20 degrees or more, forwards and sideways. Ctrl-C ends early."
+            if board
+            else "Move the arm all over the camera's view, near and far, at a steady pace. Ctrl-C ends early."
+        )
+        capture = Capture(load_robot(rig.robot), board, self.poses)
+        yield listen(rig, self.camera, capture, parse_namespace(self.namespace))
+
+    def _live_rig(self, *, calibrated: bool) -> Rig:
+        from shadow_bringup.graph_rig import complete_rig
+
+        if self.rig is None:
+            raise ConfigError("Give --rig FILE to calibrate a live rig, or name a photo set or a bag.")
+        rig = Rig.load(self.rig)
+        name, settings = rig.camera(self.camera)
+        for flag in ("intrinsics", "extrinsics"):
+            for given in getattr(self.options, flag).values():
+                settings = settings.replace(**{flag: given, "tf": None})
+        rig = rig.replace(cameras={name: settings})
+        if calibrated:
+            rig = complete_rig(rig, "")
+            rig.extrinsics(name)
+        return rig
+
+
+def with_board(source: Source, board: Board, destination: Destination, *, wrist: bool) -> Iterator[str]:
+    """Yields what to tell the user."""
+    rig = Rig.load(source.rig) if source.rig else None
+    if wrist and rig and destination.camera == next(iter(rig.cameras)):
+        raise ConfigError(f"The rig's first camera, '{destination.camera}', must be fixed. Name another with --camera.")
+    with source.open(board) as footage:
+        sightings, robot = sight_board(footage, board), footage.robot
+    parent = robot.flange_frame if wrist else robot.base_frame
+    result = hand_eye.calibrate(sightings, robot, footage.intrinsics, board, parent, footage.frame)
+    write_png(destination.picture, draw_hand_eye(result, robot, footage.intrinsics))
+    yield (
+        f"Residual {result.pixels:.2f} px ({result.residual * 1000:.1f} mm) over {len(result.sightings)} poses."
+        f" Uncertainty {result.metres * 1000:.1f} mm at the board, whose squares measure"
+        f" {board.square * result.stretch * 1000:.2f} mm."
+    )
+    if result.left_out:
+        yield f"Left out, since the other poses contradict them: {', '.join(result.left_out)}."
+    yield from _deliver(result.extrinsics, None, result.doubt, destination)
+
+
+def by_silhouette(source: Source, destination: Destination, skip: Sequence[str], *, masks: bool) -> Iterator[str]:
+    """Yields what to tell the user."""
+    with source.open(None) as footage:
+        if not (guess := footage.extrinsics):
+            raise ConfigError(
+                "Give a guess of the camera's pose with --extrinsics FILE. A tape measure is good enough for it."
+            )
+        result = refine_footage(footage if masks else without_masks(footage), guess, skip)
+    write_png(destination.picture, draw_refinement(result, guess, footage.robot, footage.intrinsics))
+    yield from _describe(result, guess, footage)
+    # A rig's delay is that of the camera's stamps, not of a recorder's times.
+    delay, doubt = result.delay if source.options.clock == "capture" else None, result.doubt
+    if source.path and any(frame.disagrees for frame in result.verdict.frames):
+        doubt += " --skip NAME leaves a frame out."
+    if delay is not None and not (doubt or destination.camera):
+        yield f"Give the rig's camera `delay: {delay:.3f}`, or convert with `--delay {delay:.3f}`."
+    yield from _deliver(result.extrinsics, delay, doubt, destination)
+
+
+def _describe(result: Refinement, guess: Extrinsics, footage: Footage) -> Iterator[str]:
+    verdict, masked = result.verdict, all(shot.mask is not None for shot in result.shots)
+    depth = " and depth" if any(shot.depth is not None for shot in result.shots) else ""
+    evidence = "masks" if masked else f"differences in colour{depth}"
+    yield (
+        f"Fitted {len(result.shots)} of {len(footage.names)} frames by their {evidence}:"
+        f" {verdict.agreement:.0%} of the outline lies on an edge."
+    )
+    if masked:
+        fitted, guessed = (_iou(result, extrinsics, footage) for extrinsics in (result.extrinsics, guess))
+        yield f"Mean IoU {fitted:.3f}; the guess had {guessed:.3f}."
+    if not result.confident:
+        return
+    metres, radians = guess.pose.distance_to(result.extrinsics.pose)
+    yield (
+        f"The camera is {metres * 1000:.1f} mm and {math.degrees(radians):.2f} degrees from the guess."
+        f" Uncertainty {verdict.metres * 1000:.1f} mm at the tool."
+    )
+    if result.delay is not None:
+        yield f"Frames are stamped {round(result.delay * 1000)} ms late, give or take {verdict.seconds * 1000:.1f} ms."
+    elif footage.moments:
+        yield "The arm moved too little to tell the camera's delay."
+
+
+def _deliver(extrinsics: Extrinsics, delay: float | None, doubt: str, destination: Destination) -> Iterator[str]:
+    if doubt:
+        raise CalibrationError(f"{doubt} No calibration was written; {destination.picture} shows the best fit.")
+    destination.write(extrinsics, delay)
+    again = " A graph that runs must start again to use it." if destination.camera else ""
+    yield f"Wrote {destination.path}. Look at {destination.picture}: the green line must hug the robot.{again}"
+
+
+def _iou(result: Refinement, extrinsics: Extrinsics, footage: Footage) -> float:
+    robot, scores = footage.robot, []
+    renderer = make_renderer("numba", [robot])
+    pose = (robot.link_pose(robot.rest_state, extrinsics.parent_frame) @ extrinsics.pose).inverse()
+    for shot in result.shots:
+        assert shot.mask is not None
+        drawn = render_through_lens(renderer, footage.intrinsics, [(shot.state, pose)])
+        scores.append(iou(drawn, (shot.mask > shot.mask.max() // 2).view(np.uint8)))
+    return float(np.mean(scores))

@@ -1,0 +1,131 @@
+"""Footage from a photo set, a dataset or a bag."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from shadow_calibration.footage import Footage
+from shadow_calibration.shots import CalibrationError, Shot
+from shadow_core.cameras import Extrinsics
+from shadow_core.errors import ConfigError, unknown
+from shadow_core.poses import Pose
+from shadow_core.robot import Robot, RobotState, load_robot
+from shadow_data.conversion.demonstration import Demonstration, open_recording
+from shadow_data.conversion.options import Options
+from shadow_data.conversion.timing import SECOND
+from shadow_data.conversion.views import choose_images, stored_rig
+from shadow_data.dataset import Dataset, is_dataset
+from shadow_data.photos import is_photo_set, read_photo_set
+from shadow_data.recorded_rig import RecordedRig
+from shadow_data.sheet import spread
+
+MOST_FRAMES = 3000  # of a long recording, among which the useful ones are sought
+OPTICAL_FRAME = "camera_optical_frame"
+
+
+@contextmanager
+def open_footage(
+    path: Path, options: Options, camera: str = "", episodes: Sequence[str] = (), *, calibrated: bool = True
+) -> Iterator[Footage]:
+    """`camera` is by default the first. Unless it is `calibrated`, a bag needs no extrinsics."""
+    if not path.exists():
+        raise ConfigError(f"{path} does not exist.")
+    if is_dataset(path):
+        yield _dataset(Dataset(path), options, camera, episodes)
+    elif episodes:
+        raise ConfigError(f"--episode chooses among a dataset's episodes, and {path} is no dataset.")
+    elif is_photo_set(path):
+        yield _photos(path, options, camera, calibrated)
+    else:
+        with open_recording(path, options) as recording:
+            stored = stored_rig(recording)
+            names = list(choose_images(recording, stored, options))
+            name = _one_of(names, camera)
+            # What the other cameras' poses are does not matter here, and the delay is what is to be measured.
+            unneeded = [other for other in names if other != name or not calibrated]
+            somewhere = Extrinsics.from_pose(Pose(), _robot(options, stored).base_frame, "uncalibrated")
+            options = options.replace(
+                extrinsics=options.extrinsics | dict.fromkeys(unneeded, somewhere),
+                delay=dict.fromkeys(names, 0.0),
+                command_topic="none",
+            )
+            yield _bag(Demonstration(recording, options), name, calibrated)
+
+
+def _photos(folder: Path, options: Options, camera: str, calibrated: bool) -> Footage:
+    robot = _robot(options, None)
+    photo_set, own = read_photo_set(folder, robot), folder / "extrinsics.yaml"
+    # A mask is the better evidence, but one alone holds a camera too loosely.
+    masked = [photo for photo in photo_set.photos if photo.mask_path.exists()]
+    photos = masked if calibrated and len(masked) > 1 else photo_set.photos
+    in_rig = options.rig.cameras[_one_of(list(options.rig.cameras), camera)] if options.rig else None
+    extrinsics = next(iter(options.extrinsics.values()), in_rig.extrinsics if in_rig else None)
+    extrinsics = extrinsics or (Extrinsics.load(own) if calibrated and own.exists() else None)
+
+    def load(index: int) -> Shot:
+        photo = photos[index]
+        return Shot(photo.name, photo.state, photo.rgb(), mask=photo.mask() if calibrated else None)
+
+    intrinsics = next(iter(options.intrinsics.values()), photo_set.intrinsics)
+    names, states = [photo.name for photo in photos], [photo.state for photo in photos]
+    return Footage(robot, intrinsics, extrinsics, OPTICAL_FRAME, names, states, load)
+
+
+def _dataset(dataset: Dataset, options: Options, camera: str, names: Sequence[str]) -> Footage:
+    episodes, name = dataset.named(names) or dataset.episodes, _one_of(dataset.camera_names, camera)
+    if not episodes:
+        raise CalibrationError(f"{dataset.path} has no episode in use.")
+    known = episodes[0].cameras[name]
+    if not names and any(episode.cameras[name] != known for episode in episodes):
+        raise CalibrationError(
+            f"The episodes of {dataset.path} have different calibrations, so the camera may have moved between them."
+            " Choose some with --episode."
+        )
+    steps = spread([(episode, step) for episode in episodes for step in range(len(episode))], MOST_FRAMES)
+    labels = [f"{episode.name}:{step}" for episode, step in steps]
+    rows = [episode.start + step for episode, step in steps]
+
+    def load(index: int) -> Shot:
+        row = rows[index]
+        depth = dataset.depth(row, name) if name in dataset.index.depth else None
+        return Shot(labels[index], dataset.state(row), dataset.frame(row, name), depth)
+
+    robot, intrinsics = load_robot(dataset.robot), next(iter(options.intrinsics.values()), known.intrinsics)
+    extrinsics = next(iter(options.extrinsics.values()), known.extrinsics)
+    return Footage(robot, intrinsics, extrinsics, extrinsics.child_frame, labels, [*map(dataset.state, rows)], load)
+
+
+def _bag(bag: Demonstration, name: str, calibrated: bool) -> Footage:
+    view = bag.views[name]
+    stamps = view.colour.time.stamps
+    rows = np.array(spread(np.flatnonzero(bag.motion.at(stamps)[2]).tolist(), MOST_FRAMES), dtype=np.intp)
+    if not len(rows):
+        raise CalibrationError(f"No frame on {view.colour.time.topic} has joint readings around it.")
+
+    def moments(frames: Sequence[int], delay: float) -> list[RobotState]:
+        joints, widths, _ = bag.motion.at(stamps[rows[list(frames)]] - round(delay * SECOND))
+        return list(map(RobotState, joints, widths.tolist()))
+
+    names = [f"{(stamps[row] - stamps[0]) / SECOND:.2f}s" for row in rows]
+    states = moments(range(len(rows)), 0.0)
+
+    def load(index: int) -> Shot:
+        return Shot(names[index], states[index], *bag.frame(view, rows[index]))
+
+    extrinsics, frame = view.camera.extrinsics if calibrated else None, view.colour.stream.format.frame
+    return Footage(bag.robot, view.camera.intrinsics, extrinsics, frame or OPTICAL_FRAME, names, states, load, moments)
+
+
+def _robot(options: Options, stored: RecordedRig | None) -> Robot:
+    rig = options.rig or stored
+    if not (spec := options.robot or (rig.robot if rig else None)):
+        raise ConfigError("Say which robot the frames show, with --robot or --rig.")
+    return load_robot(spec)
+
+
+def _one_of(names: Sequence[str], camera: str) -> str:
+    if camera and camera not in names:
+        raise ConfigError(unknown("camera", camera, names))
+    return camera or names[0]
