@@ -35,7 +35,7 @@ class SlowFeed(Feed):
 
 @pytest.fixture(scope="module")
 def checkpoint(tmp_path_factory):
-    from shadow_training.targets import place_targets
+    from shadow_data.targets import place_targets
     from shadow_training.train import train
 
     folder = tmp_path_factory.mktemp("trained")

@@ -8,13 +8,14 @@ from shadow_core.errors import ConfigError, UnreachableError
 from shadow_core.placement import parse_placement
 from shadow_core.specs import RobotSpec
 from shadow_data.dataset import Dataset
+from shadow_data.targets import place_targets
 from shadow_policy.config import Input
 from shadow_policy.network import DiffusionPolicy
 from shadow_sim.rigs import sim_rig
 from shadow_training.frames import EditedFrames, check_virtual_robots, edited_images
 from shadow_training.loader import Loader
 from shadow_training.presets import PRESETS, find_recipe
-from shadow_training.targets import edit_settings, place_targets
+from shadow_training.targets import edit_settings
 from tests.learning.recipes import PAPER, TARGETS
 
 

@@ -51,6 +51,12 @@ def parse_placement(text: str) -> Pose:
     return Pose.from_rotvec((x, y, z), (0, 0, math.radians(yaw)))
 
 
+def format_placement(source_from_base: Pose) -> str:
+    """As `parse_placement` reads it, to the millimetre. A tilt is left out."""
+    yaw = math.degrees(math.atan2(source_from_base.rotation[1, 0], source_from_base.rotation[0, 0]))
+    return ",".join(f"{value + 0:g}" for value in (*source_from_base.translation.round(3), round(yaw, 1)))
+
+
 def trained_placements(settings: EditSettings, robot: RobotSpec) -> dict[int, Pose]:
     """Where this kind of robot stood in training, by index in `settings.robots`. Refuses any other kind."""
     found = {i: placed.source_from_base for i, placed in enumerate(settings.robots) if placed.robot.name == robot.name}

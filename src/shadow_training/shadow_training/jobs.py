@@ -13,6 +13,7 @@ from shadow_core.placement import parse_placement
 from shadow_core.poses import Pose
 from shadow_core.rig import Rig
 from shadow_core.specs import RobotSpec
+from shadow_data.targets import open_dataset
 from shadow_sim.rigs import sim_intrinsics
 from shadow_sim.simulators import find_simulator
 from shadow_training.evaluation import SAME_WEIGHTS, Evaluation
@@ -20,7 +21,6 @@ from shadow_training.faults import Faults
 from shadow_training.grid import Grid, TaskSettings, Variant
 from shadow_training.noise import NO_NOISE
 from shadow_training.presets import Recipe, find_recipe
-from shadow_training.targets import open_dataset
 from shadow_training.workers import reporter
 
 

@@ -11,6 +11,7 @@ from shadow_core.edit_settings import PlacedRobot
 from shadow_core.errors import ConfigError, MismatchError
 from shadow_core.progress import console, progress_bars
 from shadow_data.reference import reference_of
+from shadow_data.targets import open_dataset
 from shadow_policy.checkpoint import CheckpointInfo, checkpoint_path
 from shadow_policy.config import Input
 from shadow_policy.layout import ACTION
@@ -23,7 +24,7 @@ from shadow_training.learner import Learner, Precision
 from shadow_training.loader import Loader
 from shadow_training.loop import Loop
 from shadow_training.presets import Recipe, find_recipe
-from shadow_training.targets import edit_settings, open_dataset
+from shadow_training.targets import edit_settings
 from shadow_training.team import join_team
 
 

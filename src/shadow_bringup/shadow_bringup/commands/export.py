@@ -32,9 +32,10 @@ def export(
     from shadow_core.progress import progress_bars
     from shadow_data import exports
     from shadow_data.tables import counted
+    from shadow_data.targets import open_dataset, place_targets
     from shadow_training.appearance import with_appearance
     from shadow_training.frames import FrameEditor, check_virtual_robots
-    from shadow_training.targets import edit_settings, open_dataset, place_targets
+    from shadow_training.targets import edit_settings
 
     dataset = open_dataset(path)
     targets = place_targets(dataset, target or (), placement or ())

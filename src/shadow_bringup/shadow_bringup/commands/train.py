@@ -52,9 +52,9 @@ def train(
     save_minutes: Annotated[float, Option(min=0, help="Between saves.")] = 30.0,
 ) -> None:
     """Train a Diffusion Policy on a dataset, for the given target robots."""
+    from shadow_data.targets import open_dataset, place_targets
     from shadow_training.noise import NO_NOISE
     from shadow_training.presets import find_recipe
-    from shadow_training.targets import open_dataset, place_targets
 
     recipe, targets = find_recipe(preset), place_targets(open_dataset(dataset), target or (), placement or ())
 
