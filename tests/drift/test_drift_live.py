@@ -11,6 +11,7 @@ from safetensors.numpy import save_file
 from sensor_msgs.msg import Image, JointState
 
 from benchmarks.drift import turned
+from shadow_bringup.doctor import Doctor
 from shadow_bringup.graph_rig import reference_for
 from shadow_bringup.graphs import plan
 from shadow_core.drift.view import REFERENCE_RGB
@@ -111,6 +112,16 @@ def test_aim_says_the_way_back_beside_a_running_graph(lab, files, namespace):
         done = shadow("aim", *flags, "--namespace", namespace, "--once", check=False)
     assert (done.returncode, "turn it 2.0 degrees left" in " ".join(done.stdout.split())) == (1, True), done.stderr
     assert (cv2.imread(str(files / "aim.png")) == REFERENCE_RGB[::-1]).all(axis=2).sum() > 500
+
+
+def test_doctor_fails_a_bumped_camera(lab, tmp_path, namespace):
+    own = lab.rig.cameras["camera"].replace(driver="external", image_topic=f"{namespace}/camera/image_raw")
+    with cell(lab, namespace):
+        findings = {
+            found.name: found for found in Doctor(lab.rig.replace(cameras={"camera": own}), tmp_path).findings()
+        }
+    assert not findings["camera mask"].ok
+    assert "shadow calibrate refine" in findings["camera mask"].message
 
 
 def test_only_a_trial_that_moves_is_blocked_and_a_rehearsal_ignores_the_labs_view(lab, info, files):

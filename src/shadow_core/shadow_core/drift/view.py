@@ -71,7 +71,8 @@ class View:
     @cached_property
     def _lines(self) -> np.ndarray:
         scale = -(-_OVERLAY_ROWS // self._pinhole.height)
-        smooth = cv2.GaussianBlur(self._picture, (5, 5), 0.8)
-        large = cv2.resize(smooth, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
+        large = cv2.resize(self._picture.astype(np.float32), None, fx=scale, fy=scale)
+        smooth = cv2.GaussianBlur(large, (0, 0), 0.7 * scale)
+        dx, dy = (cv2.Sobel(smooth, cv2.CV_32F, x, 1 - x, scale=10 * scale).astype(np.int16) for x in (1, 0))
         known = clear_of(self._unknown).repeat(scale, axis=0).repeat(scale, axis=1)
-        return (cv2.Canny(large, 40 / scale, 80 / scale, L2gradient=True) > 0) & known
+        return (cv2.Canny(dx, dy, 400, 800, L2gradient=True) > 0) & known
