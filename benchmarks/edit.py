@@ -10,6 +10,7 @@ import numpy as np
 from shadow_core.cameras import Camera, Extrinsics
 from shadow_core.edit import Editor
 from shadow_core.edit_settings import EditSettings, PlacedRobot
+from shadow_core.misbelief import Misbelief
 from shadow_core.poses import Pose
 from shadow_core.robot import RobotState, load_robot
 from shadow_core.silhouettes import RENDERERS, iou, make_renderer
@@ -32,6 +33,8 @@ def run(seed: int) -> list[dict[str, Any]]:
     extrinsics = Extrinsics.from_pose(base_from_camera, panda.base_frame, "camera")
     kernel, sharp = (make_renderer(name, robots) for name in RENDERERS)
     full, decimated = (BulletRenderer(robots, tolerance, oversample=False) for tolerance in (None, MASK_TOLERANCE))
+    aside = Pose.from_rotvec((0.005, 0, 0), (0, 0.01, 0))
+    wrong = Misbelief(aside, 1.01, (0.01, 0.0), np.full(7, 0.005), (aside, aside), (0.0, 0.02))
     rows = []
     for case, size in CASES.items():
         intrinsics = sim_intrinsics(*size)
@@ -42,7 +45,9 @@ def run(seed: int) -> list[dict[str, Any]]:
         frames = {"camera": rng.integers(0, 256, (size[1], size[0], 3), np.uint8)}
         times = []
         for editor.renderer, repeats in ((kernel, 20), (full, 1), (decimated, 1)):
-            times.append(_median_ms(lambda state: editor.apply(frames, state), states * repeats))  # noqa: B023
+            times.append(median_ms(lambda state: editor.apply(frames, state), states * repeats))  # noqa: B023
+        editor.renderer = kernel
+        disturbed = median_ms(lambda state: editor.paint(frames, state, wrong=wrong), states * 20)  # noqa: B023
         posed = [[(own, base_from_camera.inverse()) for own in editor.stage.pose(state).states] for state in states]
         masks = [[renderer.render(intrinsics, p) for renderer in (kernel, sharp, full)] for p in posed]
         rows.append({
@@ -51,16 +56,17 @@ def run(seed: int) -> list[dict[str, Any]]:
             "baseline": "the same edit on pybullet, with the makers' meshes",
             "baseline_ms": times[1],
             "pybullet_decimated_ms": times[2],
+            "with_training_noise_ms": disturbed,
             "iou": float(np.mean([iou(ours, theirs) for ours, theirs, _ in masks])),
             "iou_without_oversampling": float(np.mean([iou(ours, theirs) for ours, _, theirs in masks])),
         })  # fmt: skip
     return rows
 
 
-def _median_ms(edit: Callable[[RobotState], object], states: Sequence[RobotState]) -> float:
+def median_ms(edit: Callable[[Any], object], cases: Sequence[Any]) -> float:
     times = []
-    for state in states:
+    for case in cases:
         began = time.perf_counter()
-        edit(state)
+        edit(case)
         times.append(time.perf_counter() - began)
     return float(np.median(times)) * 1000

@@ -40,6 +40,18 @@ def test_a_small_picture_is_a_large_one_read_at_its_own_pixels():
         assert np.count_nonzero(renderer.render(small, posed) != renderer.render(large, posed)[::7, ::7]) <= 1
 
 
+@pytest.mark.parametrize("eye", [(1.1, 0.4, 0.6), (0.2, 0.09, 0.62)], ids=["whole", "clipped"])
+def test_depth_matches_pybullet(eye):
+    robot, lens = load_robot("panda+franka_hand"), Intrinsics(width=320, height=240, fx=250, fy=260, cx=150, cy=125)
+    posed = [(robot.rest_state, Pose.looking_at(eye, (0.4, 0, 0.3)).inverse())]
+    ours, reference = (make_renderer(name, [robot]) for name in RENDERERS)
+    depth, wanted = ours.depth(lens, posed), reference.depth(lens, posed)
+    both = np.isfinite(depth) & np.isfinite(wanted)
+    assert iou(np.isfinite(depth), ours.render(lens, posed)) > 0.9995
+    assert iou(np.isfinite(depth), np.isfinite(wanted)) > 0.99
+    assert np.quantile(np.abs(depth[both] - wanted[both]), 0.95) < 0.003
+
+
 def fill_triangles(corners, height, width):
     """By the definition: a pixel's centre is on one side of all three edges."""
     v, u = np.mgrid[:height, :width]

@@ -4,6 +4,7 @@ Under distant light, a matt part's colour is close to a quadratic in its normal.
 channel hold its paint, the lamps and the camera's exposure together.
 """
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -13,10 +14,12 @@ from shadow_core.cameras import Intrinsics, Pixels
 from shadow_core.poses import Floats
 from shadow_core.robot import Robot
 from shadow_core.silhouettes import Posed
+from shadow_core.silhouettes.kernel import compiled
 from shadow_core.silhouettes.meshes import COLOUR_TOLERANCE, robot_shapes
 from shadow_core.silhouettes.raster import rasterise
 from shadow_core.silhouettes.shapes import FACE, VERTEX, Singles
 
+Ints = NDArray[np.int64]
 _LIT_FROM_ABOVE = np.array([0.63, 0, 0, 0.18, 0, 0, 0, 0, 0.16])
 _FIT_ROWS = 160  # a larger picture is read at every second pixel, or third
 _PRIOR_PIXELS = 0.3  # what the URDF's colour weighs, against the pixels that show a part
@@ -56,25 +59,47 @@ class Likeness:
         fitted = {i: _robust_fit(terms[parts == i], colours[parts == i], self._shades[i]) for i in np.unique(parts)}
         return {self._names[i]: tuple(shades.round(1).ravel().tolist()) for i, shades in fitted.items()}
 
-    def _surface(self, pinhole: Intrinsics, posed: Posed) -> tuple[Singles, NDArray[np.int64], Floats]:
+    def _surface(self, pinhole: Intrinsics, posed: Posed) -> tuple[Singles, Ints, Floats]:
         """The depth image; and for each pixel on the robot its part, and the nine terms of its normal."""
         shapes, base_from_links, camera_from_base = self._shapes, self._robot.link_poses(posed[0]), posed[1]
         depth, owners = rasterise(pinhole, [(shapes, base_from_links, np.ascontiguousarray(camera_from_base.matrix))])
         rows, columns = np.nonzero(np.isfinite(depth))
         faces = owners[rows, columns]
-        meshes, corners = self._meshes[faces], self._corners[faces]
-        poses = base_from_links[shapes.link[meshes]]
         rays = np.column_stack([(columns - pinhole.cx) / pinhole.fx, (rows - pinhole.cy) / pinhole.fy, 0 * rows + 1])
         points = camera_from_base.inverse().apply(rays * depth[rows, columns, None])
-        arms = shapes.vertices.T[corners] - np.einsum("pji,pj->pi", poses[:, :3, :3], points - poses[:, :3, 3])[:, None]
-        weights = np.linalg.norm(np.cross(arms[:, [1, 2, 0]], arms[:, [2, 0, 1]]), axis=2)  # barycentric
-        normals = np.einsum("pij,pj->pi", poses[:, :3, :3], np.einsum("pc,pcj->pj", weights, self._normals[corners]))
-        x, y, z = _unit(normals).T
-        terms = np.column_stack([np.ones_like(x), x, y, z, x * y, y * z, x * z, x * x - y * y, z * z])
+        meshes, corners = self._meshes[faces], self._corners[faces]
+        terms = _terms(points, shapes.link[meshes], corners, base_from_links, shapes.vertices, self._normals)
         return depth, shapes.part[meshes], terms
 
 
-def _vertex_normals(vertices: Floats, faces: NDArray[np.int64]) -> Floats:
+@compiled
+def _terms(
+    points: Floats, links: Ints, corners: Ints, base_from_links: Floats, vertices: Singles, normals: Floats
+) -> Floats:
+    """Of the normal in the base frame at each point, which lies on the triangle of its `corners`."""
+    terms, arms = np.empty((len(points), 9)), np.empty((3, 3))
+    for i in range(len(points)):
+        pose = base_from_links[links[i]]
+        for axis in range(3):
+            local = 0.0
+            for k in range(3):
+                local += pose[k, axis] * (points[i, k] - pose[k, 3])
+            for corner in range(3):
+                arms[corner, axis] = vertices[axis, corners[i, corner]] - local
+        x = y = z = 0.0
+        for corner in range(3):
+            (ax, ay, az), (bx, by, bz) = arms[corner - 2], arms[corner - 1]
+            area = math.sqrt((ay * bz - az * by) ** 2 + (az * bx - ax * bz) ** 2 + (ax * by - ay * bx) ** 2)
+            for k in range(3):
+                share = area * normals[corners[i, corner], k]
+                x, y, z = x + pose[0, k] * share, y + pose[1, k] * share, z + pose[2, k] * share
+        length = max(math.sqrt(x * x + y * y + z * z), 1e-30)
+        x, y, z = x / length, y / length, z / length
+        terms[i] = 1.0, x, y, z, x * y, y * z, x * z, x * x - y * y, z * z
+    return terms
+
+
+def _vertex_normals(vertices: Floats, faces: Ints) -> Floats:
     """The mean of the faces' normals, each weighted by its angle at the vertex."""
     corners, normals = vertices[faces], np.zeros_like(vertices)
     ahead, behind = _unit(corners[:, [1, 2, 0]] - corners), _unit(corners[:, [2, 0, 1]] - corners)

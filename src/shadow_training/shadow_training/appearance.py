@@ -35,7 +35,7 @@ def with_appearance(dataset: Dataset, settings: EditSettings) -> EditSettings:
                 (state, editor.camera_from_base(camera, state)),
             )
 
-    appearance = {}
+    appearance: dict[str, tuple[float, ...]] = {}
     for camera in settings.cameras:
         appearance |= Likeness(load_robot(settings.source), camera, {}).fit(pictures(camera))
     return settings.replace(appearance=appearance)

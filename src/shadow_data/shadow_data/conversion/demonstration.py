@@ -26,7 +26,7 @@ from shadow_data.conversion.options import MAX_EPISODE_SECONDS, Options
 from shadow_data.conversion.pauses import cut_at_pauses, without_pauses
 from shadow_data.conversion.steps import Steps
 from shadow_data.conversion.timing import SECOND, nearest
-from shadow_data.conversion.views import Track, calibrate, check_size, choose_images, stored_rig
+from shadow_data.conversion.views import Track, View, calibrate, check_size, choose_images, stored_rig
 from shadow_data.recorded_rig import KEPT_TOPIC
 
 _MIN_PIECE_STEPS = 3  # of a bag that was cut
