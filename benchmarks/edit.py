@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import cv2
@@ -45,9 +46,12 @@ def run(seed: int) -> list[dict[str, Any]]:
         frames = {"camera": rng.integers(0, 256, (size[1], size[0], 3), np.uint8)}
         times = []
         for editor.renderer, repeats in ((kernel, 20), (full, 1), (decimated, 1)):
-            times.append(median_ms(lambda state: editor.apply(frames, state), states * repeats))  # noqa: B023
+            times.append(median_ms(partial(editor.apply, frames), states * repeats))
         editor.renderer = kernel
-        disturbed = median_ms(lambda state: editor.paint(frames, state, wrong=wrong), states * 20)  # noqa: B023
+        disturbed = median_ms(partial(editor.paint, frames, wrong=wrong), states * 20)
+        on_ur5e = {"camera": Camera(intrinsics=intrinsics, extrinsics=extrinsics.replace(parent_frame=ur5e.base_frame))}
+        mirage = Editor.for_deployment(editor.settings.replace(method="mirage"), ur5e.spec, on_ur5e)
+        mirage_ms = median_ms(partial(mirage.apply, frames), [editor.stage.pose(state).states[1] for state in states])
         posed = [[(own, base_from_camera.inverse()) for own in editor.stage.pose(state).states] for state in states]
         masks = [[renderer.render(intrinsics, p) for renderer in (kernel, sharp, full)] for p in posed]
         rows.append({
@@ -57,6 +61,7 @@ def run(seed: int) -> list[dict[str, Any]]:
             "baseline_ms": times[1],
             "pybullet_decimated_ms": times[2],
             "with_training_noise_ms": disturbed,
+            "mirage_ms": mirage_ms,
             "iou": float(np.mean([iou(ours, theirs) for ours, theirs, _ in masks])),
             "iou_without_oversampling": float(np.mean([iou(ours, theirs) for ours, _, theirs in masks])),
         })  # fmt: skip

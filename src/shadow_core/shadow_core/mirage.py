@@ -1,4 +1,4 @@
-"""The baseline of Mirage (Chen et al., 2024): the target is in-painted away, and the source is drawn in its place."""
+"""The baseline Mirage: the target is in-painted away, and the source is drawn in its place."""
 
 import math
 
