@@ -19,7 +19,8 @@ from shadow_core.rig import Rig
 from shadow_core.robot import load_robot
 from shadow_interfaces.msg import SessionStatus
 from shadow_node import qos
-from shadow_node.messages import rgb_from_msg, state_from_msg
+from shadow_node.joints import JointReader
+from shadow_node.messages import rgb_from_msg
 from tests.graphs.running import collect, probe, running
 from tests.helpers import eventually
 
@@ -96,7 +97,7 @@ def test_a_typed_goal_moves_the_arm_and_tf_follows(demo, tmp_path, namespace):
 
         (real,), (virtual,) = (eventually(lambda frame=frame: looked_up(frame)) for frame in ("tool", "virtual/tool"))
         assert real[:3, 3] == pytest.approx((0.45, 0.05, 0.17), abs=1e-3)
-        assert real == pytest.approx(robot.tool_pose(state_from_msg(robot, joints[-1]).joints).matrix, abs=1e-9)
+        assert real == pytest.approx(robot.tool_pose(JointReader(robot).read(joints[-1]).joints).matrix, abs=1e-9)
         assert virtual == pytest.approx(real, abs=1e-6)
 
 

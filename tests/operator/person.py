@@ -18,7 +18,8 @@ from shadow_interfaces.msg import BridgeStatus, SessionStatus, ToolCommand
 from shadow_node import qos
 from shadow_node.base import ShadowNode
 from shadow_node.calls import TriggerClient
-from shadow_node.messages import msg_from_pose, state_from_msg
+from shadow_node.joints import JointReader
+from shadow_node.messages import msg_from_pose
 from tests.helpers import eventually
 
 DEAD_MAN, CLUTCH, CLOSE = 9, 10, 0
@@ -47,7 +48,7 @@ class Person(ShadowNode):
 
     @property
     def state(self):
-        return state_from_msg(self.robot, self.joints)
+        return JointReader(self.robot).read(self.joints)
 
     @property
     def tool(self):

@@ -79,7 +79,3 @@ def msg_from_state(robot: Robot, state: RobotState, stamp: int) -> JointState:
     positions = robot.joint_positions(state)
     names = [*robot.joint_names, *filter(None, [robot.gripper_joint])]
     return JointState(header=make_header(stamp, ""), name=names, position=[positions[name] for name in names])
-
-
-def state_from_msg(robot: Robot, msg: JointState) -> RobotState:
-    return robot.state_from(dict(zip(msg.name, msg.position, strict=False)))

@@ -11,11 +11,12 @@ from sensor_msgs.msg import JointState, Joy
 
 from shadow_core.poses import Pose, ToolTarget
 from shadow_core.rig import Rig
-from shadow_core.robot import load_robot
+from shadow_core.robot import RobotState, load_robot
 from shadow_interfaces.msg import SessionStatus
 from shadow_node import qos
 from shadow_node.base import ShadowNode
-from shadow_node.messages import pose_from_msg, state_from_msg
+from shadow_node.joints import JointReader
+from shadow_node.messages import pose_from_msg
 from shadow_node.parameters import RigParameters
 from shadow_node.tool_client import MoveError, ToolClient
 from shadow_operator.controls import KEYBOARD, SILENCE, Controls, JoyMap
@@ -37,7 +38,8 @@ class TeleopNode(ShadowNode):
         rig = Rig.load(self.parameters.rig)
         self._limits, self._robot, self._tool = rig.limits, load_robot(rig.robot), ToolClient(self)
         self._devices = [self._listen("joy", JoyMap.named(self.parameters.joy)), self._listen("teleop/keys", KEYBOARD)]
-        self._joints: JointState | None = None
+        self._reader = JointReader(self._robot)
+        self._state: RobotState | None = None
         self._hand, self._hand_heard = Pose(), -math.inf
         self._recording = self._closed = False
         self._steering: Steering | None = None
@@ -58,8 +60,7 @@ class TeleopNode(ShadowNode):
         return device
 
     def _on_joints(self, msg: JointState) -> None:
-        if self._robot.is_in(msg.name):
-            self._joints = msg
+        self._state = self._reader.read(msg) or self._state
 
     def _on_hand(self, msg: PoseStamped) -> None:
         with suppress(ValueError):  # trackers send zeros or NaN for a hand that they do not see
@@ -81,11 +82,9 @@ class TeleopNode(ShadowNode):
         ]
         problem = "No pose comes on teleop/pose." if unseen else " ".join(d.problem for d in self._devices).strip()
         self.diagnostics.problem("controls", (self._recording and problem) or None)
-        if engaged and self._joints:
+        if engaged and self._state:
             with suppress(MoveError):  # the bridge has stopped, and the session says why
-                self._steer(
-                    engaged[0], self._robot.tool_pose(state_from_msg(self._robot, self._joints).joints), seconds
-                )
+                self._steer(engaged[0], self._robot.tool_pose(self._state.joints), seconds)
         elif self._stretch:
             self._stretch = None
             self._tool.brake()
