@@ -21,7 +21,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with contextlib.redirect_stdout(sys.stderr):
         rows = importlib.import_module(f"benchmarks.{arguments.name}").run(arguments.seed)
-    rows = [{**row, "ratio": row["baseline_ms"] / row["ms"]} for row in rows]
+    rows = [{**row, "ratio": row["baseline_ms"] / row["ms"]} if "baseline_ms" in row else row for row in rows]
     if arguments.json:
         print(json.dumps(rows, indent=2))
         return

@@ -113,7 +113,7 @@ def by_silhouette(source: Source, destination: Destination, skip: Sequence[str],
     delay, doubt = result.delay if source.options.clock == "capture" else None, result.doubt
     if source.path and any(frame.disagrees for frame in result.verdict.frames):
         doubt += " --skip NAME leaves a frame out."
-    if delay is not None and not (doubt or destination.camera):
+    if delay and not (doubt or destination.camera):
         yield f"Give the rig's camera `delay: {delay:.3f}`, or convert with `--delay {delay:.3f}`."
     yield from _deliver(result.extrinsics, delay, doubt, destination)
 

@@ -182,7 +182,8 @@ class Doctor:
             on_the_arm = not editor.stage.real.is_fixed(editor.cameras[name].extrinsics.parent_frame)
             if on_the_arm or outliner.silhouette(name, state).any():
                 advice = (
-                    "The green line must hug the arm, or else calibrate again; and the gripper, or else mend `mount`."
+                    "The green line must hug the arm, or else run `shadow calibrate refine`; and the gripper, or else"
+                    " mend `mount`."
                 )
                 yield Finding(f"{name} outline", True, f"Look at {file}. {advice}")
             else:

@@ -64,7 +64,8 @@ class Alignment:
         pose, hidden = belief.camera_from_base, None
         if None not in level.cues[0]:
             margin = np.ones((3, 3), np.uint8)
-            hidden = [np.asarray(cv2.dilate(model.silhouette(level.pinhole, state, pose), margin)) for state in states]
+            silhouettes = (model.silhouette(level.pinhole, state, pose) for state in states)
+            hidden = [np.asarray(cv2.dilate(silhouette, margin), np.uint8) for silhouette in silhouettes]
         self.evidence = [level.robot_in(frame, hidden) for frame in range(len(states))]
         self.outlines = [model.outline(level.pinhole, state, pose) for state in states]
 
@@ -161,4 +162,4 @@ def _along(matches: Matches, motion: Floats, belief: Belief) -> Floats:
 def _solve(jacobian: Floats, matches: Sequence[Matches], usual_step: Floats) -> Floats:
     weighted = jacobian.T * weights_of(matches)
     misses = np.concatenate([found.misses for found in matches])
-    return np.linalg.solve(weighted @ jacobian + np.diag(usual_step**-2), weighted @ misses)
+    return np.asarray(np.linalg.solve(weighted @ jacobian + np.diag(usual_step**-2), weighted @ misses), np.float64)

@@ -65,7 +65,7 @@ class Board(Config):
         found, ids, _, _ = cv2.aruco.CharucoDetector(board).detectBoard(grey)
         if ids is None or len(ids) < FEWEST_CORNERS:
             return None
-        on_board = np.asarray(board.getChessboardCorners(), dtype=float).reshape(-1, 3)[ids.ravel()]
+        on_board = np.asarray(board.getChessboardCorners(), dtype=float).reshape(-1, 3)[np.ravel(ids).astype(int)]
         if np.linalg.svd(on_board - on_board.mean(axis=0), compute_uv=False)[1] < self.square:
             return None
         # Once more, since OpenCV 4 reports these corners half a pixel off. The window stays clear of the markers.

@@ -1,5 +1,6 @@
 """Keeps the useful frames of a live stream, while a person moves the arm."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +12,7 @@ from shadow_calibration.shots import Shot, apart, landmarks
 from shadow_core.cameras import Depth, Extrinsics, Intrinsics, Pixels
 from shadow_core.history import JointHistory
 from shadow_core.poses import Floats
+from shadow_core.rig_camera import MAX_DELAY
 from shadow_core.robot import Robot, RobotState
 
 LOOKAHEAD_NS = 200_000_000  # of joints that a frame waits for, since its delay may be negative
@@ -25,6 +27,7 @@ class Capture:
         self.joints, self.shots = JointHistory(_READINGS), list[Shot]()
         self._robot, self._board, self._wanted = robot, board, wanted
         self._stamps: list[int] = []
+        self._first = math.inf
         self._missed: Floats | None = None  # the last pose in which the board did not show
 
     @property
@@ -33,6 +36,9 @@ class Capture:
 
     def offer(self, stamp: int, state: RobotState, rgb: Pixels, depth: Depth | None) -> str:
         """Returns what to tell the person, if anything."""
+        self._first = min(stamp, self._first)
+        if stamp - self._first < MAX_DELAY * 1e9:  # it may show a moment before the first joints
+            return ""
         marks, least = landmarks(self._robot, state), DISTINCT_METRES if self._board else STRIDE_METRES
         if any(apart(marks, landmarks(self._robot, shot.state)) <= least for shot in self.shots):
             return ""

@@ -90,7 +90,7 @@ def calibrate(
 ) -> HandEye:
     """The camera sits on the link `parent`. Up to a fifth of the poses are left out, if the others contradict them."""
     holder = robot.flange_frame if robot.is_fixed(parent) else robot.base_frame
-    kept, left_out = list(sightings), []
+    kept, left_out = list(sightings), list[str]()
     while True:
         states = [sighting.shot.state for sighting in kept]
         if lack := lack_of_variety(robot, states):

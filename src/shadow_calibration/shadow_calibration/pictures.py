@@ -25,7 +25,7 @@ class _Tiles:
         self._lens = intrinsics.resized(TILE_WIDTH, round(TILE_WIDTH * intrinsics.height / intrinsics.width))
 
     def of(self, shot: Shot, caption: str, outlines: Sequence[tuple[Extrinsics, tuple[int, int, int]]]) -> Pixels:
-        tile = np.asarray(cv2.resize(shot.rgb, self._lens.size, interpolation=cv2.INTER_AREA))
+        tile = np.asarray(cv2.resize(shot.rgb, self._lens.size, interpolation=cv2.INTER_AREA), np.uint8)
         for extrinsics, colour in outlines:
             pose = (self._robot.link_pose(shot.state, extrinsics.parent_frame) @ extrinsics.pose).inverse()
             mask = render_through_lens(self._renderer, self._lens, [(shot.state, pose)])

@@ -88,16 +88,17 @@ def refine(
     belief = _best(model, next_finer, timeline, beliefs)
     if timed:
         beliefs = [align(model, [coarse], timeline, replace(belief, delay=delay), timed=True) for delay in DELAYS]
-        belief = _best(model, next_finer, timeline, beliefs)
+        belief = align(model, [coarse, next_finer], timeline, _best(model, next_finer, timeline, beliefs), timed=True)
     belief = align(model, levels[:-1], timeline, belief, timed=timed)
     belief = align(model, levels[-1:] * 2, timeline, belief, timed=timed, swell=True)
 
     verdict = judge(model, levels, [shot.name for shot in shots], timeline, belief, timed=timed)
     parent_from_camera = (belief.camera_from_base @ base_from_parent).inverse()
+    delay = belief.delay if abs(belief.delay) > verdict.seconds else 0.0
     return Refinement(
         Extrinsics.from_pose(parent_from_camera, guess.parent_frame, guess.child_frame),
         verdict,
-        belief.delay if verdict.seconds <= MOST_SECONDS else None,
+        delay if verdict.seconds <= MOST_SECONDS else None,
         tuple(replace(shot, state=state) for shot, state in zip(shots, timeline(belief.delay), strict=True)),
     )
 

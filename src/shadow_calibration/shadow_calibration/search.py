@@ -33,7 +33,7 @@ def candidates(model: Model, level: Level, states: Sequence[RobotState], guess: 
     pinhole = level.pinhole
     corner = math.hypot(pinhole.width / pinhole.fx, pinhole.height / pinhole.fy) / 2
     cell = 2 * math.atan(corner) / _CELLS
-    grid = np.dstack(np.meshgrid(*[np.arange(_SIDE) - _SIDE // 2] * 2)) * cell
+    grid: Floats = np.dstack(np.meshgrid(*[(np.arange(_SIDE, dtype=np.float64) - _SIDE // 2) * cell] * 2))
 
     centre = guess.apply(np.mean([landmarks(model.robot, state) for state in states], axis=(0, 1)))
     distance = float(np.linalg.norm(centre))

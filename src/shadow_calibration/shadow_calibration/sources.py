@@ -11,6 +11,7 @@ from shadow_calibration.shots import CalibrationError, Shot
 from shadow_core.cameras import Extrinsics
 from shadow_core.errors import ConfigError, unknown
 from shadow_core.poses import Pose
+from shadow_core.rig_camera import MAX_DELAY
 from shadow_core.robot import Robot, RobotState, load_robot
 from shadow_data.conversion.demonstration import Demonstration, open_recording
 from shadow_data.conversion.options import Options
@@ -100,9 +101,11 @@ def _dataset(dataset: Dataset, options: Options, camera: str, names: Sequence[st
 def _bag(bag: Demonstration, name: str, calibrated: bool) -> Footage:
     view = bag.views[name]
     stamps = view.colour.time.stamps
-    rows = np.array(spread(np.flatnonzero(bag.motion.at(stamps)[2]).tolist(), MOST_FRAMES), dtype=np.intp)
+    # A late frame may show a moment before the first joints.
+    known = bag.motion.at(stamps)[2] & (stamps >= bag.motion.arm[0].time.stamps[0] + round(MAX_DELAY * SECOND))
+    rows = np.array(spread(np.flatnonzero(known).tolist(), MOST_FRAMES), dtype=np.intp)
     if not len(rows):
-        raise CalibrationError(f"No frame on {view.colour.time.topic} has joint readings around it.")
+        raise CalibrationError(f"No frame on {view.colour.time.topic} has joints from {MAX_DELAY:g} s before it on.")
 
     def moments(frames: Sequence[int], delay: float) -> list[RobotState]:
         joints, widths, _ = bag.motion.at(stamps[rows[list(frames)]] - round(delay * SECOND))
