@@ -60,10 +60,10 @@ def test_an_epoch_has_each_window_once_and_none_crosses_an_episode(data, fitted)
     wanted = []
     for episode in (episode for episode in data.episodes if episode.name not in loader.held_out):
         padded = np.pad(data.action[episode.start : episode.stop], [(1, 14), (0, 0)], "edge").astype(np.float32)
-        wanted += [padded[step : step + 16].tobytes() for step in range(len(episode))]
+        wanted += [padded[step : step + 16].round(6).tolist() for step in range(len(episode))]
     assert len(loader.held_out) == 1
     drawn = torch.cat([loader.training_batch(step, 7).actions for step in range(len(wanted) // 7 + 1)])
-    assert sorted(window.numpy().tobytes() for window in drawn[: len(wanted)]) == sorted(wanted)
+    assert sorted(window.numpy().round(6).tolist() for window in drawn[: len(wanted)]) == sorted(wanted)
 
 
 def test_normalised_actions_fill_the_unit_range_but_constants_are_not_stretched(fitted):

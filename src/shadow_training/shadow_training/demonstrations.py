@@ -64,8 +64,10 @@ def perform(scene: Scene, controller: Controller, goals: Iterable[ToolTarget]) -
 def as_episode(name: str, steps: list[tuple[Sight, ToolTarget]], rig: Rig, writer: DatasetWriter) -> NewEpisode:
     frames = writer.stage()
     for step, (sight, _) in enumerate(steps):
-        for camera, pixels in (*sight.frames.items(), *sight.depths.items()):
-            frames.write(camera, step, pixels)
+        for camera, rgb in sight.frames.items():
+            frames.write(camera, step, rgb)
+        for camera, depth_mm in sight.depths.items():
+            frames.write(camera, step, depth_mm)
     rows = [(sight.robot.joints, sight.robot.width, sight.stamp / 1e9, goal.to_action()) for sight, goal in steps]
     joints, width, stamp, action = map(np.array, zip(*rows, strict=True))
     return NewEpisode(name, rig.calibration(), joints, width, stamp, action, frames)

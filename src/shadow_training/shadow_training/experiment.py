@@ -22,19 +22,20 @@ def plan(grids: Sequence[Grid]) -> dict[str, Job]:
 
 def run_jobs(jobs: dict[str, Job], out: Path, workers: int, batch: int, gpus: int = 0) -> list[str]:
     """Returns what failed. A failure costs only the jobs that need its work. With GPUs, each runs one job at a time."""
-    needs = {key: job.needs and job.needs.digest() for key, job in jobs.items()}
-    waiting, done, failures = dict(jobs), {None}, []
+    needs = {key: {job.needs.digest()} if job.needs else set() for key, job in jobs.items()}
+    waiting, failures = dict(jobs), list[str]()
+    done: set[str] = set()
     running: dict[Future[str], tuple[str, str]] = {}
     with Workers(workers, keep_finished_bars=False) as pool:
         while True:
-            for key in [key for key in waiting if needs[key] in done]:
+            for key in [key for key in waiting if needs[key] <= done]:
                 free = {f"cuda:{i}" for i in range(gpus)} - {device for _, device in running.values()}
                 device = "cpu" if not gpus or isinstance(jobs[key], Recording) else min(free, default=None)
                 if device and len(running) < workers:
                     running[pool.submit(waiting.pop(key).run, out, device, batch)] = key, device
+            pool.show("Jobs", len(done), len(jobs))
             if not running:
                 return failures
-            pool.show("Jobs", len(done) - 1, len(jobs))
             for future in pool.first_done(running):
                 key, _ = running.pop(future)
                 try:
