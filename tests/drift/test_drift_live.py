@@ -19,9 +19,11 @@ from shadow_core.edit_settings import EditSettings
 from shadow_core.errors import ShadowError
 from shadow_core.rig_camera import Exposure
 from shadow_core.robot import load_robot
+from shadow_data.bags.types import STRING
 from shadow_data.dataset import Dataset
 from shadow_data.dataset_writer import DatasetWriter, NewEpisode
 from shadow_data.describe import describe_dataset, print_dataset
+from shadow_data.recorded_rig import RIG_TOPIC, RecordedRig
 from shadow_data.reference import reference_of
 from shadow_mask.watch import WatchNode
 from shadow_node import qos
@@ -31,6 +33,7 @@ from shadow_node.messages import make_header, msg_from_image, msg_from_state, rg
 from shadow_operator.session import SessionNode
 from shadow_policy.checkpoint import METADATA_KEY, CheckpointInfo
 from shadow_policy.config import Input, NetworkConfig
+from tests.data import bags
 from tests.graphs.running import collect
 from tests.helpers import eventually, shadow
 from tests.operator.peers import Peers
@@ -135,6 +138,15 @@ def test_only_a_trial_that_moves_is_blocked_and_a_rehearsal_ignores_the_labs_vie
     assert reference_for(lab.rig, info) == lab.reference
     elsewhere = info.replace(edit=info.edit.replace(cameras={"camera": turned(lab.camera, (0, 30, 0))}))
     assert not reference_for(lab.rig, elsewhere).backgrounds
+
+
+def test_the_exposure_goes_from_the_rig_through_a_bag_to_the_reference(lab, tmp_path):
+    camera = {"driver": "uvc", "device": "/dev/video0", "exposure": 0.02, "image_topic": "/cam/image_raw"}
+    stored = RecordedRig.of(lab.rig.replace(robot=bags.ROBOT, cameras={"front": camera})).model_dump_json()
+    rig = [bags.Message(f"/{RIG_TOPIC}", STRING, 0.0, None, {"data": stored})]
+    dataset, _ = bags.converted(bags.write(tmp_path / "run", bags.episode(rig=rig)))
+    assert reference_of(dataset, ["front"]).exposures == {"front": Exposure(exposure=0.02, white_balance=4600)}
+    assert RecordedRig.of(lab.rig).cameras["camera"].exposure is None  # nothing sets a simulated camera's
 
 
 def test_a_dataset_names_its_bumped_episode_and_gives_the_latest_view(lab, tmp_path, capsys):

@@ -103,6 +103,9 @@ def test_doctor_measures_the_placement_and_outlines_the_robot(lab, tmp_path):
     assert [finding.message for finding in findings.values() if not finding.ok] == []
     assert "3.0 cm and 2.0 degrees" in findings["placement"].message
     assert "A prediction takes" in findings["network"].message
+    assert "The mask sits on the robot" in findings["camera mask"].message
+    assert "1.00 times as bright" in findings["camera light"].message
+    assert (tmp_path / "camera_view.png").exists()
     assert (cv2.imread(str(tmp_path / "camera.png")) == REAL_RGB[::-1]).all(axis=2).sum() > 50
 
 

@@ -1,6 +1,6 @@
 """`shadow aim`: says which way to turn a camera until it has a checkpoint's view again. It needs no arm."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
 
@@ -26,7 +26,7 @@ def listening(rig: Rig, namespace: str) -> Rig:
     return rig.replace(cameras={name: RigCamera(driver="external", image_topic=t) for name, t in topics.items()})
 
 
-def aim(rig: Rig, info: CheckpointInfo, camera: str, picture: Path) -> Iterator[Verdict]:
+def aim(rig: Rig, info: CheckpointInfo, camera: str, picture: Path) -> Generator[Verdict, None, None]:
     """A verdict for each frame, without end. `picture` always holds the latest under the reference's edges."""
     backgrounds = info.reference.backgrounds
     if not backgrounds:

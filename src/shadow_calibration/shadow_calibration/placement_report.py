@@ -80,8 +80,8 @@ def sentences(report: Report) -> Iterator[str]:
 
 
 def _stand(target: str, placed: PlacedRobot) -> Stand:
-    limits = Rig.load(target).limits if is_rig(target) else None
-    return Stand(load_robot(placed.robot), placed.source_from_base, limits or Limits(), limits and limits.workspace)
+    limits = Rig.load(target).limits if (rig := is_rig(target)) else Limits()
+    return Stand(load_robot(placed.robot), placed.source_from_base, limits, limits.workspace if rig else None)
 
 
 def _describe(work: Work, found: Assessment) -> Report:

@@ -62,9 +62,9 @@ def print_episodes(episodes: Sequence[Mapping[str, Any]]) -> None:
     print_remarked(headings, rows, episodes)
 
 
-def print_outcomes(outcomes: Sequence[Outcome], dataset: Path) -> None:
+def print_outcomes(outcomes: Sequence[Outcome], dataset: Path, *, masks: bool = True) -> None:
     if added := [episode for outcome in outcomes for episode in outcome.added]:
-        data, names = Dataset(dataset), {episode.name for episode in added}
+        data, names = Dataset(dataset), {episode.name for episode in added if masks}
         fits = mask_fits(data, [episode for episode in data.all_episodes if episode.name in names])
         print_episodes([with_fit({"name": e.name, "steps": e.steps, **asdict(e.findings)}, fits) for e in added])
         say(f"Added {counted(len(added), 'episode')} of {sum(episode.steps for episode in added)} steps to {dataset}.")

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -60,7 +61,7 @@ def convert(
 
             conversion.convert(bags, out, options, workers=workers, on_outcome=note)
     finally:
-        print_outcomes(outcomes, out)
+        print_outcomes(outcomes, out, masks=not isinstance(sys.exception(), KeyboardInterrupt))
 
 
 def register(app: typer.Typer) -> None:

@@ -51,7 +51,7 @@ class View:
 
     def draw(self, picture: Pixels, verdict: Verdict) -> Pixels:
         """The picture under the reference's edges, with an arrow that points the way to turn the camera."""
-        overlay = np.asarray(cv2.resize(picture, self._lines.shape[::-1], interpolation=cv2.INTER_LINEAR))
+        overlay = np.asarray(cv2.resize(picture, self._lines.shape[::-1], interpolation=cv2.INTER_LINEAR), np.uint8)
         overlay[self._lines] = REFERENCE_RGB
         words = {"good": "In place", "off": "Moved", "unsure": "Cannot judge"}[verdict.state]
         lines, scale = [words], len(overlay) / self._pinhole.height
