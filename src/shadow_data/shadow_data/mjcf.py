@@ -56,8 +56,9 @@ class Scene:
     @property
     def boxes(self) -> dict[str, Floats]:
         """The half sides of the boxes that loose objects are made of."""
-        geoms = (geom for body in self._things() if _is_jointed(body) for geom in body.iterfind("geom[@type='box']"))
-        return {geom.get("name", ""): np.array(numbers(geom, "size")) for geom in geoms}
+        loose = [body for body in self._things() if _is_jointed(body)]
+        geoms = (geom for body in loose for geom in body.iterfind("geom[@type='box'][@name]"))
+        return {geom.attrib["name"]: np.array(numbers(geom, "size")) for geom in geoms}
 
     def camera(self, name: str, size: tuple[int, int], robot: Robot) -> Camera:
         camera = self._find("camera", name)

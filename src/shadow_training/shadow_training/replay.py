@@ -45,7 +45,8 @@ def replay(
     with StatesFile(file, filter_key) as states, DatasetWriter(out) as writer:
         if task_of(states.environment) != task:
             raise ConfigError(f"{file} shows {states.environment}, which is not the task {task}.")
-        known, scene, refused = {entry.source for entry in writer.entries}, Robosuite().open(rig, task), []
+        known, scene = {entry.source for entry in writer.entries}, Robosuite().open(rig, task)
+        refused: list[str] = []
         controller, base_from_world = Controller(rig, scene.devices), scene.world_from_base.inverse()
         try:
             stored = [number for number, name in enumerate(states.names, 1) if states.source(name) in known]

@@ -32,6 +32,8 @@ class Arm:
         # MuJoCo lets a fixed base touch its own child, and on the Sawyer that friction locks the first joint.
         base = model.geom_bodyid == model.body_parentid[model.jnt_bodyid[0]]
         model.geom_contype[base] = model.geom_conaffinity[base] = 0
+        self._motion: Motion | None = None
+        self._settling = 0.0  # seconds left
         self.place(robot.rest)
 
     def place(self, joints: Floats) -> None:

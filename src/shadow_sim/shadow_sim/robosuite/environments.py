@@ -12,6 +12,8 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 from shadow_core.errors import ConfigError
 from shadow_core.specs import RobotSpec
 from shadow_sim.robosuite.tasks import Task
@@ -72,7 +74,13 @@ def _register_mimicgen() -> None:
 
     class SingleArmEnv(ManipulationEnv):
         def __init__(self, *, mount_types: str = "default", **settings: Any) -> None:
-            super().__init__(base_types=mount_types, **settings)
+            self._setup_observables = dict  # none: they use what 1.5 has renamed
+            super().__init__(**{"base_types": mount_types, **settings})
+
+        def _initialize_sim(self, xml_string: str | None = None) -> None:
+            super()._initialize_sim(xml_string)
+            put = self.sim.data.set_joint_qpos  # Kitchen gives a hinge an array of one, which NumPy now refuses
+            self.sim.data.set_joint_qpos = lambda name, value: put(name, np.squeeze(value))
 
     module = ModuleType("robosuite.environments.manipulation.single_arm_env")
     vars(module)["SingleArmEnv"] = SingleArmEnv

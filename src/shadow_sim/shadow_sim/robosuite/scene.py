@@ -30,8 +30,8 @@ class RobosuiteScene:
         base_from_camera = base_from_fixed_camera(rig.robot, next(iter(self._cameras.values())).extrinsics)
         self.world_from_base = task.world_from_camera @ base_from_camera.inverse()
         self._put("robot0_base", self.world_from_base)
-        self._arm, self._gripper = (part(self.model, self.data, self.robot) for part in (Arm, Gripper))
-        self.devices = Devices(self._arm, self._gripper, self)
+        self._arm, self._gripper = Arm(self.model, self.data, self.robot), Gripper(self.model, self.data, self.robot)
+        self.devices, self.solved = Devices(self._arm, self._gripper, self), False
         sizes = np.max([camera.intrinsics.size for camera in self._cameras.values()], axis=0)
         self._view = View(self.model, self.data, tuple(sizes.tolist()))
         self.reset(0)

@@ -3,6 +3,7 @@
 from importlib.metadata import version
 from importlib.util import find_spec
 from itertools import product
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shadow_core.cameras import Intrinsics
@@ -35,7 +36,7 @@ class Robosuite:
     def robot(self, name: str) -> RobotSpec:
         if not find_spec("robosuite"):
             raise ConfigError(missing())
-        return RobotSpec.named(ROBOSUITE + name.removeprefix(ROBOSUITE))
+        return RobotSpec.named(name if Path(name).suffix else ROBOSUITE + name.removeprefix(ROBOSUITE))
 
     def rig(self, robot: RobotSpec, task: str, source_from_base: Pose, intrinsics: Intrinsics) -> Rig:
         found, own = find_task(task), self.robot(robot.name)
