@@ -150,6 +150,7 @@ def test_each_shipped_grid_is_sound(path):
         ({"tasks": ["stak"]}, "Did you mean 'stack'"),
         ({"robots": ["ur5+robotiq_2f85"]}, "Did you mean 'ur5e'"),
         ({"robots": []}, "no robot to run on"),
+        ({"placements": {"ur5e": [0, 0, 0, 0]}}, "Unknown target"),
         ({"methods": ["shade"]}, "'shadow', 'naive'"),
         ({"simulator": "mujoco"}, "pybullet, robosuite"),
         ({"seeds": list(range(200)), "variants": [str(i) for i in range(60)]}, "limit is 10,000"),

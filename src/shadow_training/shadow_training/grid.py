@@ -11,11 +11,14 @@ from shadow_core.config import Config, FilePath, beside_config
 from shadow_core.edit_settings import Method
 from shadow_core.errors import ConfigError, unknown
 from shadow_core.files import share_dir
+from shadow_core.placement import parse_placement
+from shadow_core.poses import Pose
 from shadow_sim.tasks import EVAL_SEED
 from shadow_training.faults import CameraNoise, Elbow
 
 MOST_CELLS = 10_000
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Placement = tuple[float, float, float, float]  # X, Y, Z and YAW, in metres and degrees
 NameOrFile = Annotated[
     str,
     AfterValidator(lambda text: str(path) if (path := beside_config(text)).suffix and path.is_file() else text),
@@ -27,7 +30,8 @@ class TaskSettings(Config):
     dataset: FilePath | None = None  # in place of those
     replay: FilePath | None = None  # or a robomimic file's, replayed: all, unless `demonstrations` is set
     camera: tuple[Side, Side] | None = None  # the expert's; by default the size of the preset's pictures
-    preset: NameOrFile = "small"
+    preset: Placement = tuple[float, float, float, float]  # X, Y, Z and YAW, in metres and degrees
+NameOrFile = "small"
     steps: PositiveInt | None = None  # of training; by default the preset's
     max_steps: PositiveInt | None = None  # of a rollout; by default twice the longest demonstration
 
@@ -38,7 +42,7 @@ class Variant(Config):
     refine: bool = False
     elbow: Elbow = 0.0
     noise: bool = True  # in training
-    placement: tuple[float, float, float, float] = (0, 0, 0, 0)  # of the targets: X, Y, Z and YAW, metres and degrees
+    placement: Placement | None = None  # of all its robots, in place of the grid's
     together: bool = False  # one policy for all the robots
     train_on_target: bool = False  # each robot gives its own demonstrations
 
@@ -46,10 +50,12 @@ class Variant(Config):
 class Grid(Config):
     format: Literal[1] = 1
     simulator: str = "pybullet"
-    source: NameOrFile = "panda+robotiq_2f85"
+    source: Placement = tuple[float, float, float, float]  # X, Y, Z and YAW, in metres and degrees
+NameOrFile = "panda+robotiq_2f85"
     tasks: dict[str, TaskSettings] = Field(min_length=1)
     methods: tuple[Method, ...] = Field(("shadow",), min_length=1)
     robots: tuple[NameOrFile, ...] = ()  # the targets
+    placements: dict[NameOrFile, Placement] = {}  # of those that do not stand where the source does
     on_source: bool = False  # each policy also runs on the source
     seeds: tuple[Seed, ...] = Field((0,), min_length=1)  # of training
     episodes: Annotated[int, Field(ge=1, le=100_000)] = 100
@@ -64,7 +70,9 @@ class Grid(Config):
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
-        cells = 0
+        cells, named = 0, {robot for variant in self.variants.values() for robot in self.robots_of(variant)}
+        for robot in self.placements.keys() - named:
+            raise ValueError("placements: " + unknown("target", robot, sorted(named)))
         if any(task.replay and (task.dataset or self.simulator != "robosuite") for task in self.tasks.values()):
             raise ValueError("a task with `replay` needs `simulator: robosuite`, and can have no `dataset`")
         for name, variant in self.variants.items():
@@ -83,6 +91,9 @@ class Grid(Config):
 
     def robots_of(self, variant: Variant) -> tuple[str, ...]:
         return self.robots if variant.robots is None else variant.robots
+
+    def placement_of(self, robot: str, variant: Variant) -> Pose:
+        return parse_placement(" ".join(map(str, variant.placement or self.placements.get(robot, (0, 0, 0, 0)))))
 
     @classmethod
     def find(cls, name: str) -> "Grid":

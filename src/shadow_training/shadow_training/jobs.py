@@ -9,10 +9,7 @@ from pathlib import Path
 
 from shadow_core.config import Config
 from shadow_core.edit_settings import Method, PlacedRobot
-from shadow_core.placement import parse_placement
-from shadow_core.poses import Pose
 from shadow_core.rig import Rig
-from shadow_core.specs import RobotSpec
 from shadow_data.targets import open_dataset
 from shadow_sim.rigs import sim_intrinsics
 from shadow_sim.simulators import find_simulator
@@ -159,10 +156,12 @@ def _runs(
     grid: Grid, task: str, settings: TaskSettings, variant: Variant, recipe: Recipe
 ) -> Iterator[tuple[Recording, Method, tuple[PlacedRobot, ...], PlacedRobot]]:
     """The demonstrations, the method, the targets that training paints, and the robot that is run."""
-    simulator, place = find_simulator(grid.simulator), parse_placement(" ".join(map(str, variant.placement)))
+    simulator = find_simulator(grid.simulator)
 
-    def recording(robot: RobotSpec) -> Recording:
-        rig = simulator.rig(robot, task, Pose(), sim_intrinsics(*(settings.camera or recipe.size)))
+    def recording(placed: PlacedRobot) -> Recording:
+        rig = simulator.rig(
+            placed.robot, task, placed.source_from_base, sim_intrinsics(*(settings.camera or recipe.size))
+        )
         episodes = settings.demonstrations
         return Recording(
             simulator=grid.simulator,
@@ -174,11 +173,14 @@ def _runs(
         )
 
     source = open_dataset(settings.dataset).robot if settings.dataset else simulator.robot(grid.source)
-    placed = tuple(PlacedRobot(robot=simulator.robot(name), source_from_base=place) for name in grid.robots_of(variant))
-    recorded, home = recording(source), [PlacedRobot(robot=source)] if grid.on_source else []
+    placed = tuple(
+        PlacedRobot(robot=simulator.robot(name), source_from_base=grid.placement_of(name, variant))
+        for name in grid.robots_of(variant)
+    )
+    recorded, home = recording(PlacedRobot(robot=source)), [PlacedRobot(robot=source)] if grid.on_source else []
     for method in grid.methods:
         if variant.train_on_target:
-            yield from ((recording(one.robot), method, (), PlacedRobot(robot=one.robot)) for one in (*home, *placed))
+            yield from ((recording(one), method, (), one) for one in (*home, *placed))
         elif method != "shadow":  # its weights do not depend on the target
             yield from ((recorded, method, (), one) for one in (*home, *placed))
         else:
