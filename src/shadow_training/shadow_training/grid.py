@@ -30,8 +30,7 @@ class TaskSettings(Config):
     dataset: FilePath | None = None  # in place of those
     replay: FilePath | None = None  # or a robomimic file's, replayed: all, unless `demonstrations` is set
     camera: tuple[Side, Side] | None = None  # the expert's; by default the size of the preset's pictures
-    preset: Placement = tuple[float, float, float, float]  # X, Y, Z and YAW, in metres and degrees
-NameOrFile = "small"
+    preset: NameOrFile = "small"
     steps: PositiveInt | None = None  # of training; by default the preset's
     max_steps: PositiveInt | None = None  # of a rollout; by default twice the longest demonstration
 
@@ -50,8 +49,7 @@ class Variant(Config):
 class Grid(Config):
     format: Literal[1] = 1
     simulator: str = "pybullet"
-    source: Placement = tuple[float, float, float, float]  # X, Y, Z and YAW, in metres and degrees
-NameOrFile = "panda+robotiq_2f85"
+    source: NameOrFile = "panda+robotiq_2f85"
     tasks: dict[str, TaskSettings] = Field(min_length=1)
     methods: tuple[Method, ...] = Field(("shadow",), min_length=1)
     robots: tuple[NameOrFile, ...] = ()  # the targets
