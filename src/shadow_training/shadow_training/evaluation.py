@@ -1,12 +1,11 @@
 """What one closed-loop evaluation is. Checking it needs no torch, so a mistake is answered at once."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
 from shadow_core.edit_settings import EditSettings, Method, PlacedRobot
 from shadow_core.errors import ConfigError, unknown
-from shadow_core.placement import rig_role
+from shadow_core.placement import format_placement, rig_role
 from shadow_core.poses import Pose
 from shadow_core.rig import Rig
 from shadow_core.specs import RobotSpec
@@ -53,8 +52,7 @@ class Evaluation:
         conditions |= {"max_steps": self.max_steps} if self.max_steps else {}
         conditions |= {"motion": self.motion} if self.motion != "blocking" else {}
         if sum(base.distance_to(Pose())) > 1e-6:
-            numbers = (*base.translation, math.degrees(base.rotvec[2]))
-            conditions["placement"] = ",".join(f"{round(number, 4) + 0:g}" for number in numbers)
+            conditions["placement"] = format_placement(base)
         return (
             settings,
             rig,

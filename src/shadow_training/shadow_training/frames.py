@@ -122,10 +122,10 @@ def check_virtual_robots(dataset: Dataset, settings: EditSettings) -> dict[str, 
     if watch.unreachable > MOST_UNREACHED * watch.frames:
         raise UnreachableError(
             f"{' or '.join(target.robot.name for target in settings.targets)} cannot reach the demonstrated pose in"
-            f" {watch.unreachable} of {watch.frames} frames. Check the target's extrinsics, or its --placement."
+            f" {watch.unreachable} of {watch.frames} frames. Check the target's extrinsics, or run `shadow check`."
         )
     if watch.warning:
-        console.print(watch.warning)
+        console.print(f"{watch.warning} `shadow check` shows where, and proposes a placement.")
     return {"unreachable_frames": watch.unreachable, "posture_jumps": watch.jumps}
 
 
