@@ -1,5 +1,6 @@
 """robosuite, behind the interface that all simulators share. Robots and rigs need only its files."""
 
+import gc
 from importlib.metadata import version
 from importlib.util import find_spec
 from itertools import product
@@ -60,4 +61,5 @@ class Robosuite:
             raise ConfigError(fault)
         from shadow_sim.robosuite.scene import RobosuiteScene
 
+        gc.collect()  # an earlier scene's hundreds of megabytes hang on cycles, and the collector counts only objects
         return RobosuiteScene(rig, find_task(task))
