@@ -45,7 +45,7 @@ class ArmSpec(Config):
     def _from_name(cls, data: Any) -> Any:
         if not isinstance(data, str):
             return data
-        if data.endswith((".urdf", ".xacro")):
+        if data.lower().endswith((".urdf", ".xacro")):
             return {"name": Path(data).name.split(".")[0], "urdf": data}
         return dict(cls.load(_part_file("arm", data)))
 
@@ -84,9 +84,9 @@ class RobotSpec(Config):
         if not isinstance(data, str | Path):
             return data
         text = str(data)
-        if text.endswith((".urdf", ".xacro")):
+        if text.lower().endswith((".urdf", ".xacro")):
             return {"arm": text}
-        if text.endswith((".yaml", ".yml")) and ("+" not in text or beside_config(text).is_file()):
+        if text.lower().endswith((".yaml", ".yml")) and ("+" not in text or beside_config(text).is_file()):
             return dict(cls.load(text))
         arm, _, gripper = text.partition("+")
         if gripper and arm.startswith(ROBOSUITE):
@@ -121,7 +121,7 @@ def shipped(kind: str) -> dict[str, Path]:
 
 
 def _part_file(kind: str, name: str) -> str | Path:
-    if name.endswith((".yaml", ".yml")):
+    if name.lower().endswith((".yaml", ".yml")):
         return name
     if name.startswith(ROBOSUITE):
         shipped_file = Path(_part_file(kind, name.removeprefix(ROBOSUITE)))
