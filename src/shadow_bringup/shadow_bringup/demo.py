@@ -25,7 +25,7 @@ class Demo:
     target: PlacedRobot
     task: str
     demonstrations: int
-    steps: int | None
+    steps: int
     episodes: int
     seed: int
 
@@ -73,10 +73,14 @@ def _convert(demo: Demo, bags: Sequence[Path]) -> None:
 
 
 def _train(demo: Demo, method: Method) -> None:
+    from shadow_training.noise import NO_NOISE
+    from shadow_training.presets import SMALL
     from shadow_training.train import train
 
     dataset, out, report = demo.out / "dataset.zarr", demo.checkpoint(method), reporter(f"Training {method}")
-    train(dataset, [demo.target], out, method=method, steps=demo.steps, seed=demo.seed, on_progress=report)
+    # The simulator's calibration is exact, and without noise fewer steps will do.
+    recipe = SMALL.replace(noise=NO_NOISE, steps=demo.steps)
+    train(dataset, [demo.target], out, method=method, preset=recipe, seed=demo.seed, on_progress=report)
 
 
 def _deploy(demo: Demo) -> None:

@@ -42,6 +42,7 @@ class Variant(Config):
     elbow: Elbow = 0.0
     noise: bool = True  # in training
     placement: Placement | None = None  # of all its robots, in place of the grid's
+    depth: bool = False  # the camera gives it, and the masks use it
     together: bool = False  # one policy for all the robots
     train_on_target: bool = False  # each robot gives its own demonstrations
 

@@ -71,6 +71,7 @@ class Training(Job):
     targets: tuple[PlacedRobot, ...]
     recipe: Recipe
     seed: int
+    depth: bool = False
 
     def __str__(self) -> str:
         return f"Training {self.path(Path()).name}"
@@ -93,6 +94,7 @@ class Training(Job):
             method=self.method,
             preset=self.recipe,
             seed=self.seed,
+            depth=self.depth,
             device=device,
             on_progress=reporter(str(self)),
         ).stem
@@ -148,7 +150,9 @@ def cells(grid: Grid) -> Iterator[Cell]:
                 method=method,
                 max_steps=settings.max_steps,
             )
-            training = Training(recording=recording, method=trained, targets=targets, recipe=recipe, seed=seed)
+            training = Training(
+                recording=recording, method=trained, targets=targets, recipe=recipe, seed=seed, depth=variant.depth
+            )
             yield Cell(training=training, evaluation=evaluation)
 
 
@@ -162,6 +166,8 @@ def _runs(
         rig = simulator.rig(
             placed.robot, task, placed.source_from_base, sim_intrinsics(*(settings.camera or recipe.size))
         )
+        if variant.depth:
+            rig = rig.replace(cameras={name: camera.replace(depth=True) for name, camera in rig.cameras.items()})
         episodes = settings.demonstrations
         return Recording(
             simulator=grid.simulator,

@@ -61,7 +61,7 @@ SMALL = Recipe(
     ),
     position_unit=0.05,
     batch=32,
-    steps=2000,
+    steps=4000,  # in half as many, noise would cost some success
     learning_rate=5e-3,
     muon=True,
     betas=(0.9, 0.999),

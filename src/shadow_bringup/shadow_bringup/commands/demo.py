@@ -8,10 +8,10 @@ def demo(
     out: Annotated[Path, typer.Option(help="A new folder for the bags, dataset, checkpoints, results and report")],
     source: Annotated[str, typer.Option(help="The robot that gives the demonstrations")] = "panda+robotiq_2f85",
     target: Annotated[str, typer.Option(help="The robot that gives none")] = "ur5e+robotiq_2f85",
-    task: Annotated[str, typer.Option(help="stack or stack_turned")] = "stack",
+    task: Annotated[str, typer.Option(help="lift, stack, stack_turned, can or stack_three")] = "stack",
     placement: Annotated[str, typer.Option(help="The target's base as X,Y,Z,YAW, in metres and degrees")] = "0,0,0,0",
     demonstrations: Annotated[int, typer.Option(min=1, max=10_000)] = 200,
-    steps: Annotated[int | None, typer.Option(min=1, help="Training steps; by default the small preset's")] = None,
+    steps: Annotated[int, typer.Option(min=1, help="Of training, with the small preset and no noise")] = 2000,
     episodes: Annotated[int, typer.Option(min=1, help="Rollouts of each policy on each robot")] = 50,
     seed: Annotated[int, typer.Option(min=0, help="Of the training")] = 0,
 ) -> None:
