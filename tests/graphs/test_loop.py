@@ -118,7 +118,9 @@ def listening_addresses(pids):
 @pytest.mark.parametrize("name", GRAPHS)
 def test_every_graph_starts_on_loopback_and_is_documented(demo, tmp_path, namespace, name, monkeypatch):
     manual = (ROOT / "docs/nodes.md").read_text()
-    expected = {"mask", "watch"} | (set() if name == "monitor" else {"bridge", "camera", "scene", "session", "recorder"})
+    expected = {"mask", "watch"} | (
+        set() if name == "monitor" else {"bridge", "camera", "scene", "session", "recorder"}
+    )
     expected |= {"policy"} if name.endswith("eval") else set()
     with probe(namespace) as node:
         # What a sourced ROS sets, and what the graph must override.
