@@ -6,4 +6,4 @@ variants:
   default:
     camera_noise: &levels [[0, 0], [0.003, 0.5], [0.01, 5], [0.02, 10]]
   no_noise_training: {noise: false, camera_noise: *levels}
-  refined: {refine: true, camera_noise: [[0.01, 5], [0.02, 10]]}
+  refined: {refine: true, camera_noise: [[0, 0], [0.01, 5], [0.02, 10]]}

@@ -10,6 +10,7 @@
   <exec_depend>launch</exec_depend>
   <exec_depend>ros2launch</exec_depend>
   <exec_depend>rviz2</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>shadow_bridge</exec_depend>
   <exec_depend>shadow_camera</exec_depend>
   <exec_depend>shadow_core</exec_depend>

@@ -63,7 +63,7 @@ def test_a_seed_alone_decides_an_episode():
 def test_the_camera_sees_the_cubes_without_the_mask_kernel(monkeypatch):
     world = make_world()
     camera = SimCamera(world, "camera")
-    monkeypatch.delattr(kernel, "add_robot")
+    monkeypatch.delattr(kernel, "silhouette")
     rgb = camera.read(1.0).rgb
     camera_from_world = camera.calibration.extrinsics.pose.inverse()
     for channel, block in enumerate(world.snapshot.blocks):
