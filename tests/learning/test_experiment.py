@@ -157,6 +157,7 @@ def test_each_shipped_grid_is_sound(path):
         ({"variants": {"a": {"elbow": 0.05}}}, "no joint to spare"),
         ({"variants": {"a": {"train_on_target": True}}}, "no robot to transfer to"),
         ({"tasks": {"stack": {"dataset": "absent"}}}, "does not exist"),
+        ({"tasks": {"stack": {"dataset": "a", "replay": "b"}}}, "not both"),
     ],
 )
 def test_a_wrong_grid_is_refused_before_any_work(change, message, tmp_path):

@@ -32,7 +32,7 @@ def test_a_wilson_interval_holds_the_rates_that_a_score_test_accepts(successes, 
 
 def test_a_baseline_is_tested_against_shadow_under_its_own_conditions():
     others = [row(1, robot="e+f"), row(2, task="can"), row(3, camera_noise=(0.01, 5)), row(4, training_seed=1)]
-    naive, peer = row(10, method="naive"), row(90)
+    naive, peer = row(10, method="naive", training_seed=0), row(90)
     assert shadow_beside(naive, [*others, naive, peer]) == peer
     assert shadow_beside(naive, others) is None and shadow_beside(peer, [naive, peer]) is None
 

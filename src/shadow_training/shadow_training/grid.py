@@ -34,6 +34,12 @@ class TaskSettings(Config):
     steps: PositiveInt | None = None  # of training; by default the preset's
     max_steps: PositiveInt | None = None  # of a rollout; by default twice the longest demonstration
 
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if self.dataset and self.replay:
+            raise ValueError("give either `dataset` or `replay`, not both")
+        return self
+
 
 class Variant(Config):
     robots: tuple[NameOrFile, ...] | None = None  # in place of the grid's

@@ -26,10 +26,12 @@ def z_test(first: Result, second: Result) -> float:
 
 def shadow_beside(row: Result, rows: Sequence[Result]) -> Result | None:
     """The Shadow row that a baseline's row is tested against: the weakest, where several had its conditions."""
-    same = ("simulator", "task", "source", "robot", "camera_noise", "variant", "training_seed")
+    same = ("simulator", "task", "source", "robot", "camera_noise", "variant")
     peers = [
         other
         for other in rows
-        if other.method == "shadow" != row.method and all(getattr(other, key) == getattr(row, key) for key in same)
+        if other.method == "shadow" != row.method
+        and all(getattr(other, key) == getattr(row, key) for key in same)
+        and (row.training_seed is None or other.training_seed in (None, row.training_seed))  # a graph's rows have none
     ]
     return min(peers, key=lambda other: other.rate, default=None)
