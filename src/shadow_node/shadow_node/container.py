@@ -27,6 +27,8 @@ from shadow_node.base import ManagedNode, ShadowNode
 from shadow_node.process import Ending, Process
 from shadow_node.spec import PARENT, NodeSpec
 
+SIGNAL_SECONDS = 0.02
+
 
 class Container:
     """A context manager: the nodes are active inside it, and closed after it."""
@@ -72,7 +74,9 @@ class Container:
 
     def wait(self) -> None:
         """Until a node ends the process. Raises the cause, if there is one."""
-        self.process.ending.wait()
+        # In slices: a signal may land on any thread, and Python runs its handler only when this one wakes.
+        while not self.process.ending.wait(SIGNAL_SECONDS):
+            pass
         if self.process.cause:
             raise self.process.cause
 
