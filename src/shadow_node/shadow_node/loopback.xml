@@ -1,6 +1,8 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!-- Fast DDS on this host alone, with room for large images. Needs ROS_AUTOMATIC_DISCOVERY_RANGE=SYSTEM_DEFAULT. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
+  <!-- Discovery by direct calls between a process's participants can deadlock when a node is destroyed. -->
+  <library_settings><intraprocess_delivery>USER_DATA_ONLY</intraprocess_delivery></library_settings>
   <transport_descriptors>
     <transport_descriptor>
       <transport_id>shared_memory</transport_id>
