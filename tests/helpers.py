@@ -4,6 +4,10 @@ import subprocess
 import sys
 import time
 
+import pytest
+
+from shadow_bringup.cli import main
+
 
 def shadow(*arguments, check=True, timeout=240, **options):
     """Runs the real command line."""
@@ -20,6 +24,13 @@ def refusal(*arguments):
     assert "Traceback" not in done.stderr, done.stderr
     assert done.stderr.count("Error") == 1, done.stderr
     return done.stderr
+
+
+def refused(*arguments):
+    """As `refusal`, in this process, which saves the imports."""
+    with pytest.raises(SystemExit, match="^Error: ") as end:
+        main(list(map(str, arguments)))
+    return end.value.code
 
 
 def eventually(condition, timeout=30.0):

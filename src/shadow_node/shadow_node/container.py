@@ -22,6 +22,7 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.utilities import remove_ros_args
 
 from shadow_core.errors import ShadowError
+from shadow_core.files import cache_dir
 from shadow_node import dds
 from shadow_node.base import ManagedNode, ShadowNode
 from shadow_node.process import Ending, Process
@@ -43,6 +44,8 @@ class Container:
 
     def __enter__(self) -> Container:
         os.environ.update(dds.environment())
+        if "ROS_HOME" not in os.environ:  # so that one variable moves all that is written under a home
+            os.environ.setdefault("ROS_LOG_DIR", str(cache_dir("logs")))
         rclpy.init(args=self._ros_args, context=self._context, signal_handler_options=SignalHandlerOptions.NO)
         try:
             # All imports first: beside a busy node's thread, each file that one reads waits for the interpreter.
