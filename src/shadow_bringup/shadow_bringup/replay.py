@@ -72,9 +72,8 @@ class Replay:
         process, scene, misses = process or Process(), self.dataset.camera_names[0], [0.0]
         with ExitStack() as stack:
             camera = stack.enter_context(closing(open_camera(self.rig, scene, process))) if video else None
-            writer = VideoWriter(video, self.dataset.rate) if video else None
-            if writer:  # a replay that was stopped is the one worth watching
-                stack.callback(writer.__exit__, None, None, None)
+            # Closed whatever happens, since a replay that was stopped is the one worth watching.
+            writer = stack.enter_context(closing(VideoWriter(video, self.dataset.rate))) if video else None
             controller = Controller(self.rig, stack.enter_context(connected(self.rig, process)), supervisor)
             stack.callback(controller.stop)
             controller.start()

@@ -5,7 +5,6 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, Self
 
-import av
 import cv2
 import numpy as np
 
@@ -16,9 +15,12 @@ LEAST_HEIGHT = 240  # smaller frames are enlarged, since the codec keeps colour 
 
 
 class VideoWriter:
-    """A context manager. The file appears, whole, when it is left without an error and has a frame."""
+    """The file appears, whole, at `close` if it has a frame. A `with` block that raises leaves none."""
 
     def __init__(self, path: Path, fps: float) -> None:
+        import av  # only now, so that a graph does not wait for it as it starts
+
+        self._av = av
         self._path, self._fps = path, Fraction(fps).limit_denominator(1000)
         self._stack = ExitStack()
         self._stream: Any = None
@@ -30,17 +32,23 @@ class VideoWriter:
         if self._stream is None:
             zoom = -(-LEAST_HEIGHT // rgb.shape[0])
             partial = self._stack.enter_context(atomic(self._path))
-            self._file = self._stack.enter_context(av.open(str(partial), "w", options={"movflags": "faststart"}))
+            self._file = self._stack.enter_context(self._av.open(str(partial), "w", options={"movflags": "faststart"}))
             self._stream = self._file.add_stream("libx264", self._fps, {"preset": "veryfast", "crf": "20"})
             self._stream.height, self._stream.width = ((side * zoom + 1) // 2 * 2 for side in rgb.shape[:2])
             self._stream.pix_fmt = "yuv420p"
         sized: Any = cv2.resize(rgb, (self._stream.width, self._stream.height), interpolation=cv2.INTER_NEAREST)
-        self._file.mux(self._stream.encode(av.VideoFrame.from_ndarray(sized, "rgb24")))
+        self._file.mux(self._stream.encode(self._av.VideoFrame.from_ndarray(sized, "rgb24")))
+
+    def close(self) -> None:
+        with self._stack:
+            if self._stream is not None:
+                self._file.mux(self._stream.encode())
 
     def __exit__(self, *exception: Any) -> None:
-        if self._stream is not None and exception[0] is None:
-            self._file.mux(self._stream.encode())
-        self._stack.__exit__(*exception)
+        if exception[0] is None:
+            self.close()
+        else:
+            self._stack.__exit__(*exception)
 
 
 def side_by_side(raw: Pixels, edited: Pixels) -> Pixels:

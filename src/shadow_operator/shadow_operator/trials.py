@@ -48,7 +48,7 @@ class ObservationVideo:
         with self._lock:
             writer, self._writer = self._writer, None
             if writer:
-                writer.__exit__(None, None, None)
+                writer.close()
 
 
 @dataclass

@@ -8,7 +8,6 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from shadow_core.cameras import MAX_IMAGE_SIDE
 from shadow_core.encodings import DEPTH_ENCODINGS, depth_from_raw, millimetres, rgb_from_raw
@@ -35,6 +34,8 @@ def read_format(topic: Topic, data: Data) -> ImageFormat:
         return ImageFormat(
             frame, message.encoding, (message.width, message.height), message.encoding in DEPTH_ENCODINGS
         )
+    from PIL import Image  # only now, so that the recorder does not wait for it as it starts
+
     is_depth = message.format.startswith(tuple(DEPTH_ENCODINGS)) or "compressedDepth" in message.format
     try:
         picture = Image.open(io.BytesIO(_picture_file(message).data))
