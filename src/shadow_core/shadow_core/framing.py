@@ -5,11 +5,11 @@ from typing import Any
 
 import cv2
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from shadow_core.cameras import Depth, Intrinsics, Pixels
 from shadow_core.errors import MismatchError
+from shadow_core.jit import compiled
 
 MARGIN_PER_ROW = 3 / 480  # on real photos, 2 to 4 pixels at 640x480 cover 99 % of an arm
 
@@ -77,7 +77,7 @@ def _footprints(source: int, output: int, margin: int) -> NDArray[np.int64]:
     return np.column_stack([first, last + 2 * margin])
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _any_within(mask: Pixels, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> Pixels:
     covered = np.empty((len(rows), len(columns)), np.uint8)
     band, running = np.empty(mask.shape[1], np.uint8), np.zeros(mask.shape[1] + 1, np.int32)

@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from shadow_core.jit import compiled
 from shadow_core.poses import Floats
 
 FIXED, REVOLUTE, PRISMATIC = range(3)
@@ -23,7 +23,7 @@ LINK = np.dtype([
 Tree = NDArray[np.void]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _place(tree: Tree, link: int, positions: Floats, poses: Floats) -> None:
     """Fills `poses[link]` from its parent's."""
     parent = tree[link]["parent"]
@@ -49,7 +49,7 @@ def _place(tree: Tree, link: int, positions: Floats, poses: Floats) -> None:
             poses[link, row, 2] = c * cos + (a * y - b * x) * sin + z * along * (1 - cos)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def forward(tree: Tree, positions: Floats) -> Floats:
     """base_from_link, (links, 4, 4)."""
     poses = np.zeros((len(tree), 4, 4))
@@ -60,7 +60,7 @@ def forward(tree: Tree, positions: Floats) -> Floats:
     return poses
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def fill_jacobian(tree: Tree, chain: NDArray[np.int64], poses: Floats, jacobian: Floats) -> None:
     """The linear then angular velocity of the chain's last link, in the base frame, for each joint of the arm."""
     tip = chain[-1]
@@ -83,7 +83,7 @@ def fill_jacobian(tree: Tree, chain: NDArray[np.int64], poses: Floats, jacobian:
                 jacobian[row, column], jacobian[3 + row, column] = jacobian[3 + row, column], 0.0
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _pose_error(pose: Floats, goal: Floats, error: Floats) -> tuple[float, float]:
     """Fills the twist that takes `pose` to `goal`, and returns its metres and radians."""
     trace = 0.0
@@ -103,7 +103,7 @@ def _pose_error(pose: Floats, goal: Floats, error: Floats) -> tuple[float, float
     return math.sqrt(error[0] ** 2 + error[1] ** 2 + error[2] ** 2), angle
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _damped_step(jacobian: Floats, mobility: Floats, error: Floats, damping: float, step: Floats, work: Floats) -> None:
     """Adds to `step` the smallest weighted motion that makes it achieve `error`.
 
@@ -130,7 +130,7 @@ def _damped_step(jacobian: Floats, mobility: Floats, error: Floats, damping: flo
             step[joint] += mobility[joint] * jacobian[row, joint] * force
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def inverse(
     tree: Tree, chain: NDArray[np.int64], goal: Floats, start: Floats, rest: Floats, weights: Floats, limits: Floats
 ) -> tuple[Floats, float, float]:

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shadow_core.cameras import Intrinsics, Pixels
+from shadow_core.jit import compiled
 from shadow_core.poses import Floats
 from shadow_core.robot import Robot
 from shadow_core.silhouettes import Posed
-from shadow_core.silhouettes.kernel import compiled
 from shadow_core.silhouettes.meshes import COLOUR_TOLERANCE, robot_shapes
 from shadow_core.silhouettes.raster import rasterise
 from shadow_core.silhouettes.shapes import FACE, VERTEX, Singles

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from shadow_core.cameras import Depth, Intrinsics, Pixels
 from shadow_core.encodings import millimetres
 from shadow_core.framing import MARGIN_PER_ROW
+from shadow_core.jit import compiled, inlined
 from shadow_core.silhouettes import Posed, Renderer
-from shadow_core.silhouettes.kernel import compiled, inlined
 
 Colour = tuple[float, float, float]
 Span = tuple[int, int]

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import AfterValidator, field_validator
 from pydantic_core import core_schema
-from scipy.spatial.transform import Rotation
 
 from shadow_core.config import Config
+from shadow_core.rotations import matrix_from_quat, matrix_from_rotvec, quat_from_matrix, rotvec_from_matrix
 
 Floats = NDArray[np.float64]
 MAX_METRES = 10.0
@@ -62,11 +62,11 @@ class Pose:
 
     @classmethod
     def from_quat(cls, translation: ArrayLike, quat_xyzw: ArrayLike = (0, 0, 0, 1)) -> Pose:
-        return cls.from_rotation(translation, Rotation.from_quat(quat_xyzw).as_matrix())
+        return cls.from_rotation(translation, matrix_from_quat(quat_xyzw))
 
     @classmethod
     def from_rotvec(cls, translation: ArrayLike, rotvec: ArrayLike) -> Pose:
-        return cls.from_rotation(translation, Rotation.from_rotvec(rotvec).as_matrix())
+        return cls.from_rotation(translation, matrix_from_rotvec(rotvec))
 
     @classmethod
     def looking_at(cls, eye: ArrayLike, point: ArrayLike) -> Pose:
@@ -86,11 +86,11 @@ class Pose:
 
     @property
     def quat_xyzw(self) -> Floats:
-        return Rotation.from_matrix(self.rotation).as_quat(canonical=True)
+        return quat_from_matrix(self.rotation)
 
     @property
     def rotvec(self) -> Floats:
-        return Rotation.from_matrix(self.rotation).as_rotvec()
+        return rotvec_from_matrix(self.rotation)
 
     def __matmul__(self, other: Pose) -> Pose:
         return Pose(self.matrix @ other.matrix)
@@ -108,9 +108,9 @@ class Pose:
 
     def towards(self, other: Pose, fraction: float) -> Pose:
         """Along the straight line and the shortest turn to `other`."""
-        turn = Rotation.from_matrix(self.rotation.T @ other.rotation).as_rotvec()
+        turn = rotvec_from_matrix(self.rotation.T @ other.rotation)
         translation = self.translation + fraction * (other.translation - self.translation)
-        return Pose.from_rotation(translation, self.rotation @ Rotation.from_rotvec(fraction * turn).as_matrix())
+        return Pose.from_rotation(translation, self.rotation @ matrix_from_rotvec(fraction * turn))
 
     def __eq__(self, other: object) -> bool:
         """Equal to within the rounding of a trip through a file."""

@@ -2,10 +2,9 @@
 
 import math
 
-from scipy.spatial.transform import Rotation
-
 from shadow_core.config import Config
 from shadow_core.poses import Pose
+from shadow_core.rotations import matrix_from_rpy
 
 
 class _Origin(Config):
@@ -46,7 +45,7 @@ def read_ur_calibration(path: str) -> dict[str, Pose]:
     kinematics, origins = _File.load(path).kinematics, {}
     for link, joint in _JOINT_OF_LINK.items():
         origin: _Origin = getattr(kinematics, link)
-        rotation = Rotation.from_euler("xyz", (origin.roll, origin.pitch, origin.yaw)).as_matrix()
+        rotation = matrix_from_rpy(origin.roll, origin.pitch, origin.yaw)
         origins[joint] = Pose.from_rotation((origin.x, origin.y, origin.z), rotation)
     # Some descriptions count the half turn from base_link to the controller's frame as part of the first joint.
     if math.cos(kinematics.shoulder.yaw) < 0:

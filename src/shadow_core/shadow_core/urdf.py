@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import io
-import warnings
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
-
-import numpy as np
-from scipy.spatial.transform import Rotation
+from xml.etree.ElementTree import Element
+from xml.parsers import expat
 
 from shadow_core.errors import ConfigError
 from shadow_core.files import install_prefixes, share_dir
 from shadow_core.poses import Pose
+from shadow_core.rotations import matrix_from_rpy, rpy_from_matrix
 from shadow_core.specs import SHIPPED
 
 GREY = (0.7, 0.7, 0.7, 1.0)
@@ -69,9 +68,6 @@ def resolve(uri: str, beside: Path) -> Path:
 
 def read_links(urdf: str) -> list[Link]:
     """The links of a URDF, a xacro or one of robosuite's MJCF files, each after its parent."""
-    import xacro
-    import yourdfpy
-
     path = resolve(urdf, Path.cwd())
     if not path.is_file():
         raise ConfigError(f"The robot description {path} does not exist.")
@@ -80,57 +76,113 @@ def read_links(urdf: str) -> list[Link]:
 
         return read_mjcf(path)
     try:
-        text = xacro.process_file(str(path)).toxml().encode() if path.suffix == ".xacro" else path.read_bytes()
-        model = yourdfpy.URDF.load(io.BytesIO(text), mesh_dir="", build_scene_graph=False, load_meshes=False).robot
-    except Exception as error:  # neither library has an error type of its own for a bad file
-        raise ConfigError(f"{path} is not a valid robot description: {error}") from None
+        return _read_tree(_parse(path), path.parent)
+    except (ValueError, OSError, expat.ExpatError) as error:
+        raise ConfigError(f"{path} is not a valid robot description: {error}.") from None
 
-    materials = {material.name: material for material in model.materials}
-    visuals = {link.name: tuple(_visual(v, materials, path.parent) for v in link.visuals) for link in model.links}
-    roots = visuals.keys() - {joint.child for joint in model.joints}
-    if len(roots) != 1 or len(model.joints) != len(visuals) - 1:
-        raise ConfigError(f"{path} should describe one tree of links, but has {len(roots)} roots: {sorted(roots)}.")
-    links = [Link(root, visuals[root]) for root in roots]
+
+def _parse(path: Path) -> Element:
+    """With no regard for namespaces, since makers' files use prefixes that they never declare."""
+    builder, parser = ElementTree.TreeBuilder(), expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.Parse(_expand(path) if path.suffix == ".xacro" else path.read_bytes().lstrip(), True)
+    return builder.close()
+
+
+def _expand(path: Path) -> str:
+    import xacro
+
+    try:
+        return str(xacro.process_file(str(path)).toxml())
+    except Exception as error:  # it lets through whatever a macro's expression raises
+        raise ValueError(error) from None
+
+
+def _read_tree(robot: Element, folder: Path) -> list[Link]:
+    colours = {material.get("name"): material.find("color") for material in robot.iterfind("material")}
+    visuals = {
+        _text(link, "name"): tuple(_visual(visual, colours, folder) for visual in link.iterfind("visual"))
+        for link in robot.iterfind("link")
+    }
+    children = [_link(joint, visuals) for joint in robot.iterfind("joint")]
+    roots = sorted(visuals.keys() - {child.name for child in children})
+    if len(roots) != 1 or len(children) != len(visuals) - 1:
+        raise ValueError(
+            f"it should hold one tree, but has {len(visuals)} links, {len(children)} joints and the roots {roots}"
+        )
+    links = [Link(roots[0], visuals[roots[0]])]
     for parent in links:
-        links += [_link(joint, visuals.get(joint.child, ())) for joint in model.joints if joint.parent == parent.name]
+        links += [child for child in children if child.parent == parent.name]
     return links
 
 
-def _link(joint: Any, visuals: tuple[Visual, ...]) -> Link:
-    link = Link(joint.child, visuals, joint.parent, joint.name, parent_from_joint=_origin(joint))
-    if joint.type == "fixed":
+def _link(joint: Element, visuals: dict[str, tuple[Visual, ...]]) -> Link:
+    name, kind = _text(joint, "name"), _text(joint, "type")
+    parent, child = (_text(_child(joint, end), "link") for end in ("parent", "child"))
+    for missing in {parent, child} - visuals.keys():
+        raise ValueError(f"joint {name} names the link {missing}, which it does not have")
+    link = Link(child, visuals[child], parent, name, parent_from_joint=_origin(joint))
+    if kind == "fixed":
         return link
-    if joint.type not in ("revolute", "continuous", "prismatic"):
-        raise ConfigError(
-            f"Joint {joint.name} is {joint.type}; only revolute, prismatic and fixed joints are supported."
+    if kind not in ("revolute", "continuous", "prismatic"):
+        raise ValueError(f"joint {name} is {kind}; only revolute, prismatic and fixed joints are supported")
+    axis, limit, mimic = _numbers(joint.find("axis"), "xyz", 1, 0, 0), joint.find("limit"), joint.find("mimic")
+    if not any(axis):
+        raise ValueError(f"the axis of joint {name} has no length")
+    limits = (-2 * math.pi, 2 * math.pi)
+    if kind != "continuous" and limit is not None:
+        limits = _numbers(limit, "lower", 0)[0], _numbers(limit, "upper", 0)[0]
+    if mimic is not None:
+        link = replace(
+            link, mimic=(_text(mimic, "joint"), _numbers(mimic, "multiplier", 1)[0], _numbers(mimic, "offset", 0)[0])
         )
-    bounded = joint.type != "continuous" and joint.limit is not None
-    return replace(
-        link,
-        kind="prismatic" if joint.type == "prismatic" else "revolute",
-        axis=tuple((joint.axis / np.linalg.norm(joint.axis)).tolist()),
-        limits=(joint.limit.lower or 0.0, joint.limit.upper or 0.0) if bounded else (-2 * np.pi, 2 * np.pi),
-        mimic=joint.mimic and (joint.mimic.joint, joint.mimic.multiplier, joint.mimic.offset),
-    )
+    unit = tuple(value / math.hypot(*axis) for value in axis)
+    return replace(link, kind="prismatic" if kind == "prismatic" else "revolute", axis=unit, limits=limits)
 
 
-def _origin(element: Any) -> Pose:
-    return Pose() if element.origin is None else Pose(np.ascontiguousarray(element.origin, dtype=float))
+def _visual(visual: Element, colours: dict[str | None, Element | None], folder: Path) -> Visual:
+    shape, colour = _child(visual, "geometry/*"), visual.find("material/color")
+    if colour is None and (material := visual.find("material")) is not None:
+        colour = colours.get(material.get("name"))
+    origin, rgba = _origin(visual), _numbers(colour, "rgba", *GREY)
+    if shape.tag == "mesh":
+        return Visual(
+            origin, "mesh", _numbers(shape, "scale", 1, 1, 1), resolve(_text(shape, "filename"), folder), rgba
+        )
+    if shape.tag == "box":
+        return Visual(origin, "box", _numbers(shape, "size", 0, 0, 0), rgba=rgba)
+    if shape.tag not in ("cylinder", "sphere"):
+        raise ValueError(f"it has a {shape.tag}; only meshes, boxes, cylinders and spheres are supported")
+    keys = ("radius", "length") if shape.tag == "cylinder" else ("radius",)
+    return Visual(origin, shape.tag, tuple(float(_text(shape, key)) for key in keys), rgba=rgba)
 
 
-def _visual(visual: Any, materials: dict[str, Any], folder: Path) -> Visual:
-    geometry, material = visual.geometry, visual.material
-    if material and material.color is None:
-        material = materials.get(material.name)
-    rgba = tuple(material.color.rgba.tolist()) if material and material.color else GREY
-    if geometry.mesh:
-        scale = np.broadcast_to(1.0 if geometry.mesh.scale is None else geometry.mesh.scale, 3)
-        return Visual(_origin(visual), "mesh", tuple(scale.tolist()), resolve(geometry.mesh.filename, folder), rgba)
-    if geometry.box:
-        return Visual(_origin(visual), "box", tuple(geometry.box.size.tolist()), rgba=rgba)
-    if geometry.cylinder:
-        return Visual(_origin(visual), "cylinder", (geometry.cylinder.radius, geometry.cylinder.length), rgba=rgba)
-    return Visual(_origin(visual), "sphere", (geometry.sphere.radius,), rgba=rgba)
+def _origin(element: Element) -> Pose:
+    xyz, rpy = (_numbers(element.find("origin"), key, 0, 0, 0) for key in ("xyz", "rpy"))
+    return Pose.from_rotation(xyz, matrix_from_rpy(*rpy))
+
+
+def _child(element: Element, path: str) -> Element:
+    if (child := element.find(path)) is None:
+        raise ValueError(f"a <{element.tag}> has no <{path.removesuffix('/*')}>")
+    return child
+
+
+def _text(element: Element, key: str) -> str:
+    if key not in element.attrib:
+        raise ValueError(f"a <{element.tag}> has no `{key}`")
+    return element.attrib[key]
+
+
+def _numbers(element: Element | None, key: str, *default: float) -> tuple[float, ...]:
+    """As many as `default` has. A single `scale` stands for all three."""
+    text = "" if element is None else element.get(key, "")
+    values = tuple(map(float, text.replace(",", " ").split() or default))
+    if key == "scale" and len(values) == 1:
+        return values * 3
+    if len(values) != len(default) or not all(map(math.isfinite, values)):
+        raise ValueError(f'{key}="{text}" should be {len(default)} finite numbers')
+    return values
 
 
 def urdf_text(name: str, links: Sequence[Link], mesh_name: Callable[[Path], str] = str, tag: str = "visual") -> str:
@@ -158,7 +210,7 @@ def urdf_text(name: str, links: Sequence[Link], mesh_name: Callable[[Path], str]
     return ElementTree.tostring(robot, encoding="unicode")
 
 
-def _add_joint(robot: ElementTree.Element, link: Link) -> None:
+def _add_joint(robot: Element, link: Link) -> None:
     joint = _add(robot, "joint", name=link.joint, type=link.kind)
     _add(joint, "parent", link=link.parent)
     _add(joint, "child", link=link.name)
@@ -170,12 +222,10 @@ def _add_joint(robot: ElementTree.Element, link: Link) -> None:
         _add(joint, "mimic", joint=link.mimic[0], multiplier=link.mimic[1], offset=link.mimic[2])
 
 
-def _add_origin(parent: ElementTree.Element, pose: Pose) -> None:
-    with warnings.catch_warnings(action="ignore"):  # at gimbal lock any of the equivalent angles will do
-        rpy = Rotation.from_matrix(pose.rotation).as_euler("xyz")
-    _add(parent, "origin", xyz=tuple(pose.translation.tolist()), rpy=tuple(rpy.tolist()))
+def _add_origin(parent: Element, pose: Pose) -> None:
+    _add(parent, "origin", xyz=tuple(pose.translation.tolist()), rpy=rpy_from_matrix(pose.rotation))
 
 
-def _add(parent: ElementTree.Element, tag: str, /, **values: Any) -> ElementTree.Element:
+def _add(parent: Element, tag: str, /, **values: Any) -> Element:
     text = {key: " ".join(map(str, v)) if isinstance(v, tuple) else str(v) for key, v in values.items()}
     return ElementTree.SubElement(parent, tag, text)

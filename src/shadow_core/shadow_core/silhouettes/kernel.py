@@ -4,8 +4,8 @@ The number of triangles that cover a pixel is the winding number of all their bo
 triangle faces. An edge between two triangles that face alike cancels, which leaves about a tenth of the edges. Each of
 those adds its weight to one pixel in each column that it crosses, and a running sum down the column gives the count.
 
-The kernels are serial, since numba's thread pool does not survive a fork. Their loops are short passes with no branch:
-those over all vertices or faces become vector instructions, and the others have nothing to mispredict.
+The loops are short passes with no branch: those over all vertices or faces become vector instructions, and the others
+have nothing to mispredict.
 """
 
 import math
@@ -13,11 +13,12 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numba import float32, int32, njit, uint32, uint64
+from numba import float32, int32, uint32, uint64
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from shadow_core.cameras import Intrinsics, Pixels
+from shadow_core.jit import compiled, inlined
 from shadow_core.poses import Floats
 from shadow_core.silhouettes.shapes import EDGE, FACE, VERTEX, Indices, Shapes, Singles
 
@@ -25,8 +26,6 @@ NEAR = 0.01  # metres; whatever is closer to the camera is clipped away
 UNSEEN, WHOLE, CLIPPED = range(3)
 Facing = NDArray[np.int8]
 Placed = tuple[Shapes, Floats, Floats]  # a robot, with base_from_links and camera_from_base
-compiled = njit(cache=True, nogil=True, error_model="numpy")
-inlined = njit(cache=True, nogil=True, error_model="numpy", inline="always")
 
 
 def silhouette(pinhole: Intrinsics, robots: Iterable[Placed]) -> Pixels:
@@ -191,7 +190,7 @@ def _note_line(lines: Singles, i: int, pixels: Singles, a: int, b: int, weight: 
 def _add_robot(counts: Pixels, shapes: Shapes, base_from_links: Floats, camera_from_base: Floats, lens: Floats) -> None:
     """Adds a robot's contours to `counts`, which is one row higher than the image, and counts modulo 256."""
     first, view, width = shapes.first, np.empty((4, 4), np.float32), float32(counts.shape[1])
-    room = (first[1:] - first[:-1]).max() + 1
+    room = shapes.room
     facing, pixels, columns = np.empty(room, np.int8), np.empty((3, room), np.float32), np.empty(room, np.int16)
     contour, crossing = np.empty(room, np.uint16), np.empty(room, np.uint16)
     contour_ends, lines = np.empty((room, 2), np.uint16), np.empty((5, room), np.float32)

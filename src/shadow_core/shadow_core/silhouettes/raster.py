@@ -7,9 +7,10 @@ from numba import float32, int32, uint32
 from numpy.typing import NDArray
 
 from shadow_core.cameras import Intrinsics
+from shadow_core.jit import compiled, inlined
 from shadow_core.poses import Floats
 from shadow_core.silhouettes import kernel
-from shadow_core.silhouettes.kernel import CLIPPED, WHOLE, aim, clip, compiled, inlined, next_pixel, project
+from shadow_core.silhouettes.kernel import CLIPPED, WHOLE, aim, clip, next_pixel, project
 from shadow_core.silhouettes.shapes import FACE, VERTEX, Shapes, Singles
 
 Owners = NDArray[np.int32]
@@ -50,7 +51,7 @@ def _add_robot(
     nearness: Singles, owners: Owners, shapes: Shapes, base_from_links: Floats, camera_from_base: Floats, lens: Floats
 ) -> None:
     first, faces, view = shapes.first, shapes.faces, np.empty((4, 4), np.float32)
-    pixels = np.empty((3, (first[1:] - first[:-1]).max() + 1), np.float32)
+    pixels = np.empty((3, shapes.room), np.float32)
     for mesh in range(len(shapes.link)):
         seen = aim(camera_from_base, base_from_links[shapes.link[mesh]], lens, shapes.sphere[mesh], view)
         begin, end = first[mesh], first[mesh + 1]

@@ -22,6 +22,7 @@ class Shapes(NamedTuple):
     part: NDArray[np.int64]  # (meshes,): which of the given meshes it is, or is a piece of
     sphere: Floats  # (meshes, 4): a bounding sphere's centre and radius
     first: NDArray[np.int64]  # (meshes + 1, 3): where each one's vertices, faces and edges begin
+    room: int  # more than any one mesh has of those
     vertices: Singles  # (3, vertices)
     faces: Indices  # (faces, 3)
     planes: NDArray[np.int16]  # (4, faces): normal, then offset, each face at a scale of its own
@@ -39,6 +40,7 @@ def shapes_of(meshes: list[LinkMesh]) -> Shapes:
         part=np.array(parts, dtype=np.int64),
         sphere=np.array([bounding_sphere(own) for own in vertices]),
         first=np.ascontiguousarray(np.cumsum(sizes, axis=1).T),
+        room=int(np.max(sizes)) + 1,
         vertices=np.ascontiguousarray(np.concatenate(vertices).T, dtype=np.float32),
         faces=np.concatenate(faces).astype(np.uint16, order="C"),
         planes=np.ascontiguousarray(np.concatenate(list(map(_planes, vertices, faces))).T, dtype=np.int16),
