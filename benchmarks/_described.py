@@ -51,4 +51,4 @@ def error_of(network: DiffusionPolicy, path: Path, shapes: dict[str, Any], state
     state = torch.cat([torch.zeros(1, 2, 0), *(saved[key] for key in state_order)], 2)
     generator = torch.Generator().manual_seed(0)
     noise = torch.randn(1, config.horizon, 10, generator=generator)
-    return (network.sample(images, state, noise, generator)[:, config.executed] - saved["action"]).abs().max().item()
+    return (network.sample(images, state, noise, [generator])[:, config.executed] - saved["action"]).abs().max().item()

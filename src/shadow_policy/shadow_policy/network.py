@@ -1,36 +1,16 @@
-"""Diffusion Policy (Chi et al. 2023): encoders, a denoiser, and diffusers' schedulers around it."""
+"""Diffusion Policy (Chi et al. 2023): encoders, a denoiser, and the sampling around it."""
 
-from collections.abc import Mapping
-from functools import cache
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import torch
-from diffusers.schedulers.scheduling_ddim import DDIMScheduler
-from diffusers.schedulers.scheduling_ddpm import DDPMScheduler
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from shadow_policy.config import DiffusionConfig, NetworkConfig
 from shadow_policy.encoders import Encoder
 from shadow_policy.layout import size_of
+from shadow_policy.schedule import corrupt, strides
 from shadow_policy.unet import Conditioning, UNet
-
-
-@cache
-def scheduler(config: DiffusionConfig, device: torch.device) -> Any:
-    """One for each device, since a scheduler moves its tables to wherever it last added noise."""
-    kind: Any = DDIMScheduler if config.sampler == "ddim" else DDPMScheduler
-    made = kind(
-        num_train_timesteps=config.train_steps,
-        beta_start=config.betas[0],
-        beta_end=config.betas[1],
-        beta_schedule=config.schedule,
-        prediction_type=config.prediction,
-        clip_sample=config.clip is not None,
-        clip_sample_range=config.clip or 1.0,
-    )
-    made.set_timesteps(config.steps)
-    return made
 
 
 class Normaliser(nn.Module):
@@ -90,12 +70,7 @@ class DiffusionPolicy(nn.Module):
         shifts: Tensor | None = None,
     ) -> Tensor:
         """The training loss. The caller draws all that is random, so a step does not depend on who computes it."""
-        diffusion, clean = self.config.diffusion, self.action(actions)
-        noisy = scheduler(diffusion, noise.device).add_noise(clean, noise, timesteps)
-        if diffusion.prediction == "v_prediction":
-            wanted = scheduler(diffusion, noise.device).get_velocity(clean, noise, timesteps)
-        else:
-            wanted = noise if diffusion.prediction == "epsilon" else clean
+        noisy, wanted = corrupt(self.config.diffusion, self.action(actions), noise, timesteps)
         film = self.conditioning(timesteps, self.encode(images, state, shifts))
         return F.mse_loss(self.denoiser(noisy, film).float(), wanted)
 
@@ -106,15 +81,21 @@ class DiffusionPolicy(nn.Module):
         images: Mapping[str, Tensor],
         state: Tensor,
         noise: Tensor,
-        generator: torch.Generator | list[torch.Generator] | None = None,
+        generators: Sequence[torch.Generator] = (),
         diffusion: DiffusionConfig | None = None,
     ) -> Tensor:
-        """The whole horizon's actions, (batch, horizon, size), from `noise` of that shape. DDPM draws more noise."""
-        steps = scheduler(diffusion or self.config.diffusion, noise.device)
-        features, count = self.encode(images, state), len(steps.timesteps)
-        timesteps = steps.timesteps.to(noise.device).repeat_interleave(len(noise))
-        films = self.conditioning(timesteps, features.repeat(count, 1)).unflatten(0, (count, -1))
+        """The whole horizon's actions, (batch, horizon, size), from `noise` of that shape.
+
+        DDPM draws more noise, for each input from its own one of `generators`.
+        """
+        diffusion = diffusion or self.config.diffusion
+        features, way = self.encode(images, state), strides(diffusion)
+        timesteps = torch.tensor([stride.timestep for stride in way for _ in range(len(noise))], device=noise.device)
+        films = self.conditioning(timesteps, features.repeat(len(way), 1)).unflatten(0, (len(way), -1))
         actions = noise
-        for timestep, film in zip(steps.timesteps.tolist(), films, strict=True):
-            actions = steps.step(self.denoiser(actions, film), timestep, actions, generator=generator).prev_sample
+        for stride, film in zip(way, films, strict=True):
+            actions = stride.take(actions, self.denoiser(actions, film), diffusion.clip)
+            if stride.spread:
+                drawn = torch.stack([torch.randn(noise.shape[1:], generator=own) for own in generators])
+                actions.add_(drawn.to(noise.device), alpha=stride.spread)
         return self.action.restore(actions)
