@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import zarr
 from numpy.typing import NDArray
 from pydantic import PositiveFloat
 
@@ -27,6 +26,7 @@ from shadow_core.poses import Floats
 from shadow_core.rig_camera import Exposure
 from shadow_core.robot import RobotState
 from shadow_core.specs import RobotSpec
+from shadow_data import arrays
 
 FORMAT = 1
 INDEX = "shadow.json"
@@ -63,7 +63,7 @@ class Index(Config):
     @classmethod
     def read(cls, folder: Path) -> Index:
         if not is_dataset(folder):
-            fault = f"has no {INDEX}" if folder.exists() else "does not exist"
+            fault = f"is not a dataset: it has no {INDEX}" if folder.exists() else "does not exist"
             raise DatasetError(f"{folder} {fault}. Make a dataset with `shadow convert` or `shadow import`.")
         try:
             fields = json.loads((folder / INDEX).read_bytes())
@@ -105,9 +105,9 @@ def is_dataset(path: Path) -> bool:
     return (path / INDEX).is_file()
 
 
-def chunk_name(step: int, *, depth: bool) -> str:
-    """Each frame is one uncompressed chunk. Reading its file is twenty times as fast as indexing through Zarr."""
-    return f"{step}.0.0" if depth else f"{step}.0.0.0"
+def frame_file(step: int, *, depth: bool) -> str:
+    """Each frame is one chunk."""
+    return arrays.chunk_name(step, 3 if depth else 4)
 
 
 class Dataset:
@@ -147,6 +147,11 @@ class Dataset:
         """(steps, 10): what to do after seeing the frame, as `ToolTarget.to_action` orders it."""
         return self._column("action")
 
+    def check(self) -> None:
+        """Refuses a store whose numbers are damaged. Frames are checked as they are read."""
+        for name in COLUMNS:
+            self._column(name)
+
     def named(self, patterns: Iterable[str]) -> list[Episode]:
         """The episodes, excluded or not, that have one of these names or fit a pattern such as `day2_*`."""
         names, wanted = [episode.name for episode in self.all_episodes], set()
@@ -162,14 +167,14 @@ class Dataset:
 
     def frames(self, episode: Episode, camera: str) -> Pixels:
         """(T, H, W, 3), RGB. For long episodes of large frames, `frame` needs less memory."""
-        return self._read(range(episode.start, episode.stop), len(episode), camera, depth=False)
+        return np.array([self.frame(step, camera) for step in range(episode.start, episode.stop)])
 
     def frame(self, step: int, camera: str) -> Pixels:
-        return self._read([step], 1, camera, depth=False)[0]
+        return self._read(step, camera, depth=False)
 
     def depth(self, step: int, camera: str) -> Depth:
         """All zeros for a step that was recorded without depth."""
-        return self._read([step], 1, camera, depth=True)[0]
+        return self._read(step, camera, depth=True)
 
     def digest(self) -> str:
         """A key that changes with the episodes in use, their steps and their calibration."""
@@ -179,27 +184,22 @@ class Dataset:
 
     def _column(self, name: str) -> Floats:
         try:
-            values = np.asarray(zarr.open_array(self.path / "data" / name, mode="r", zarr_format=2)[: self.steps])
-        except (OSError, ValueError, RuntimeError):
+            return arrays.read_rows(self.path / "data" / name, self.steps)
+        except (FileNotFoundError, ValueError, KeyError):
             raise self._damaged(name) from None
-        if len(values) < self.steps or np.isnan(values).any():  # a missing chunk reads as NaN
-            raise self._damaged(name)
-        return values
 
-    def _read(self, steps: Iterable[int], count: int, camera: str, *, depth: bool) -> NDArray[Any]:
-        array = self.index.array_name(camera, depth=depth)
+    def _read(self, step: int, camera: str, *, depth: bool) -> NDArray[Any]:
+        chunk = f"{self.index.array_name(camera, depth=depth)}/{frame_file(step, depth=depth)}"
         width, height = self.index.calibrations[0][camera].intrinsics.size
-        out = np.zeros((count, height, width), "<u2") if depth else np.empty((count, height, width, 3), np.uint8)
-        for step, pixels in zip(steps, out, strict=True):
-            chunk = f"{array}/{chunk_name(step, depth=depth)}"
-            try:
-                with (self.path / "data" / chunk).open("rb", buffering=0) as file:
-                    if file.readinto(pixels.data) != pixels.nbytes:
-                        raise self._damaged(chunk)
-            except FileNotFoundError:
-                if not depth:
-                    raise self._damaged(chunk) from None
-        return out
+        pixels = np.zeros((height, width), "<u2") if depth else np.empty((height, width, 3), np.uint8)
+        try:
+            with open(f"{self.path}/data/{chunk}", "rb", buffering=0) as file:  # noqa: PTH123
+                if file.readinto(pixels.data) != pixels.nbytes:
+                    raise self._damaged(chunk)
+        except FileNotFoundError:
+            if not depth:
+                raise self._damaged(chunk) from None
+        return pixels
 
     def _damaged(self, part: str) -> DatasetError:
         return DatasetError(

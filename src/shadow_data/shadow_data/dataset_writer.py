@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import fcntl
 import hashlib
 import os
@@ -15,19 +14,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import zarr
 from numpy.typing import NDArray
 
 from shadow_core.cameras import Camera
-from shadow_core.files import write_text
+from shadow_core.files import DISK_FULL, require_writable, write_text
 from shadow_core.poses import Floats
 from shadow_core.rig_camera import Exposure
 from shadow_core.specs import RobotSpec
-from shadow_data.dataset import COLUMNS, INDEX, DatasetError, Entry, Index, chunk_name, is_dataset
+from shadow_data import arrays
+from shadow_data.dataset import COLUMNS, INDEX, Dataset, DatasetError, Entry, Index, frame_file, is_dataset
 
-COMMIT_SECONDS = 2.0  # a commit costs as much as ten small episodes
+COMMIT_SECONDS = 2.0  # a commit writes the whole index, and waits for the disk
 _STAGING = ".staging"
-_ROWS_PER_CHUNK = 4096
 
 
 class StagedFrames:
@@ -82,12 +80,14 @@ class DatasetWriter:
         self._existed = self.path.exists()
         if self._existed and not is_dataset(self.path) and not _is_vacant(self.path):
             raise DatasetError(f"{self.path} exists and is not a dataset. Choose another output folder.")
+        require_writable(self.path)
         self.path.mkdir(parents=True, exist_ok=True)
         self._lock = os.open(self.path, os.O_RDONLY)
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if is_dataset(self.path) and (index := Index.read(self.path)).episodes:
                 self.index = index
+                Dataset(self.path).check()
             elif is_dataset(self.path):
                 for part in ("data", "meta"):
                     shutil.rmtree(self.path / part, ignore_errors=True)
@@ -110,7 +110,7 @@ class DatasetWriter:
                 self.path.rmdir()
         finally:
             os.close(self._lock)
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if isinstance(error, OSError) and error.errno in DISK_FULL:
             raise DatasetError(f"The disk of {self.path} is full. Make room, and run the same command again.") from None
 
     @property
@@ -190,37 +190,25 @@ class DatasetWriter:
             folder = self.path / "data" / index.array_name(camera, depth=depth)
             folder.mkdir(parents=True, exist_ok=True)
             for step in range(steps):
-                chunk = f"{folder}/{chunk_name(start + step, depth=depth)}"
+                chunk = f"{folder}/{frame_file(start + step, depth=depth)}"
                 if depth and (camera, depth, step) not in frames.files:
                     Path(chunk).unlink(missing_ok=True)  # left by an interrupted run
                 else:
                     os.replace(frames.files[camera, depth, step], chunk)  # noqa: PTH105
 
     def _write_arrays(self, index: Index, new: Sequence[NewEpisode]) -> None:
-        ends = np.cumsum([entry.steps for entry in index.episodes], dtype=np.int64)
-        steps = int(ends[-1]) if len(ends) else 0
+        ends, data = np.cumsum([entry.steps for entry in index.episodes], dtype="<i8"), self.path / "data"
+        steps = int(ends[-1])
         for name in COLUMNS if new else ():
-            values = np.concatenate([getattr(episode, name) for episode in new])
-            array = self._array(f"data/{name}", (steps, *values.shape[1:]), _ROWS_PER_CHUNK, "<f8", np.nan)
-            array[steps - len(values) :] = values
-        for metadata in () if new else self.path.glob("data/*/.zarray"):
-            array = zarr.open_array(metadata.parent, mode="r+", zarr_format=2)
-            if array.shape[0] != steps:
-                array.resize((steps, *array.shape[1:]))
+            values = np.concatenate([getattr(episode, name) for episode in new], dtype="<f8")
+            arrays.write_rows(data / name, steps - len(values), values)
+        for metadata in data.glob(f"*/{arrays.METADATA}"):
+            arrays.resize(metadata.parent, steps)
         for camera, depth in _frame_arrays(index):
             width, height = index.calibrations[0][camera].intrinsics.size
-            shape = (steps, height, width) if depth else (steps, height, width, 3)
-            self._array(f"data/{index.array_name(camera, depth=depth)}", shape, 1, "<u2" if depth else "|u1", 0)
-        self._array("meta/episode_ends", ends.shape, _ROWS_PER_CHUNK, "<i8", 0)[:] = ends
-
-    def _array(self, name: str, shape: tuple[int, ...], rows: int, dtype: str, fill: float) -> Any:
-        if (self.path / name / ".zarray").exists():
-            array = zarr.open_array(self.path / name, mode="r+", zarr_format=2)
-            if array.shape != shape:
-                array.resize(shape)
-            return array
-        layout: dict[str, Any] = {"shape": shape, "chunks": (rows, *shape[1:]), "dtype": dtype, "fill_value": fill}
-        return zarr.create_array(self.path, name=name, compressors=None, zarr_format=2, **layout)
+            shape, dtype = ((steps, height, width), "<u2") if depth else ((steps, height, width, 3), "|u1")
+            arrays.declare(data / index.array_name(camera, depth=depth), shape, dtype)
+        arrays.write_rows(self.path / "meta/episode_ends", 0, ends)
 
     def _write_index(self, index: Index) -> None:
         write_text(self.path / INDEX, index.model_dump_json(indent=1, exclude_none=True))

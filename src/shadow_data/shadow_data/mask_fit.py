@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from shadow_core.drift.watch import Watch
 from shadow_core.errors import ConfigError
 from shadow_core.progress import track
 from shadow_data.dataset import Dataset, Episode
+
+if TYPE_CHECKING:
+    from shadow_core.drift.watch import Watch
 
 REMEDY = (
     "Where a mask is off, the camera was bumped or its calibration is wrong. Find the right one with"
@@ -26,6 +28,8 @@ def mask_fits(dataset: Dataset, episodes: Sequence[Episode]) -> dict[str, MaskFi
     """By episode, on the scene camera. Empty for a robot that cannot be drawn, which converts all the same."""
     if not episodes:
         return {}
+    from shadow_core.drift.watch import Watch  # only now, since most descriptions score nothing
+
     name = dataset.camera_names[0]
     watch_for = lru_cache(maxsize=8)(partial(Watch, name, dataset.robot))
     try:
@@ -43,7 +47,7 @@ def with_fit(episode: Mapping[str, Any], fits: Mapping[str, MaskFit]) -> dict[st
     return {**episode, "warnings": warnings, "mask_score": fit.score, "mask_off": bool(fit.warning)}
 
 
-def _fit(dataset: Dataset, episode: Episode, camera: str, watch: Watch) -> MaskFit:
+def _fit(dataset: Dataset, episode: Episode, camera: str, watch: "Watch") -> MaskFit:
     """An episode's ends are where the arm is slowest, so that late frames matter least."""
     ends = {"start": episode.start, "end": episode.stop - 1}
     shots = {end: (dataset.frame(step, camera), dataset.state(step)) for end, step in ends.items()}

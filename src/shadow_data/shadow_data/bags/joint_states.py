@@ -31,7 +31,8 @@ class JointStateLog:
     def __init__(self, topic: Topic) -> None:
         self.topic = topic
         self._waiting: dict[int, tuple[list[int], list[bytes]]] = defaultdict(lambda: ([], []))  # by length
-        self._parsed: dict[tuple[str, ...], list[tuple[Stamps, Stamps, Floats]]] = defaultdict(list)
+        # The stamps, receive times and positions, by names. A bytearray grows in place, where arrays would be copied.
+        self._parsed: dict[tuple[str, ...], list[bytearray]] = defaultdict(lambda: [bytearray() for _ in range(3)])
 
     def add(self, received: int, data: Data) -> None:
         times, messages = self._waiting[len(data)]
@@ -41,11 +42,18 @@ class JointStateLog:
             self._parse(*self._waiting.pop(len(data)))
 
     def readings(self) -> list[JointReadings]:
+        """Once every message has been added."""
         while self._waiting:
             self._parse(*self._waiting.popitem()[1])
-        for parts in self._parsed.values():
-            parts[:] = [tuple(map(np.concatenate, zip(*parts, strict=True)))]  # type: ignore[list-item]
-        return [JointReadings(names, *parts[0]) for names, parts in self._parsed.items()]
+        return [
+            JointReadings(
+                names,
+                np.frombuffer(stamps, np.int64),
+                np.frombuffer(received, np.int64),
+                np.frombuffer(positions).reshape(-1, len(names)),
+            )
+            for names, (stamps, received, positions) in self._parsed.items()
+        ]
 
     def _parse(self, times: list[int], messages: list[bytes]) -> None:
         rows = np.frombuffer(b"".join(messages), np.uint8).reshape(len(times), len(messages[0]))
@@ -59,7 +67,9 @@ class JointStateLog:
             seconds, nanoseconds = rows[alike, 4:12].view(f"{order}i4").astype(np.int64).T
             values = rows[alike, positions].view(f"{order}f8").astype(float)
             if count := min(len(names), values.shape[1]):  # a message may carry efforts alone
-                self._parsed[names[:count]].append((seconds * 10**9 + nanoseconds, received[alike], values[:, :count]))
+                new = (seconds * 10**9 + nanoseconds, received[alike], values[:, :count])
+                for column, array in zip(self._parsed[names[:count]], new, strict=True):
+                    column += array.tobytes()
             rows, received = rows[~alike], received[~alike]
 
 

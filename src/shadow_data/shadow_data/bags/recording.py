@@ -1,7 +1,7 @@
 """One pass over a bag, which keeps the small messages and only notes where each image is."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -32,8 +32,11 @@ class Messages:
     received: list[int] = field(default_factory=list)
     data: list[bytes] = field(default_factory=list)
 
-    def decoded(self) -> list[Any]:
-        return [types.decode(self.topic, data) for data in self.data]
+    def decoded(self) -> Iterator[Any]:
+        return (types.decode(self.topic, data) for data in self.data)
+
+    def last(self) -> Any:
+        return types.decode(self.topic, self.data[-1])
 
 
 class Recording:

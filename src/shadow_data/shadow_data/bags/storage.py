@@ -2,9 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from shadow_core.errors import ShadowError
 
@@ -16,8 +15,7 @@ class BagError(ShadowError):
     """A bag cannot be read, or does not hold what a demonstration needs."""
 
 
-@dataclass(frozen=True)
-class Topic:
+class Topic(NamedTuple):
     name: str
     type: str  # as ROS 2 spells it: sensor_msgs/msg/Image
     encoding: str = "cdr"  # or ros1

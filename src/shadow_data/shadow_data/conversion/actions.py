@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from shadow_core.poses import Floats
 from shadow_core.robot import Robot
+from shadow_core.rotations import matrix_from_quat
 from shadow_data.bags import types
 from shadow_data.bags.recording import Messages, Recording
 from shadow_data.bags.storage import BagError
@@ -62,27 +62,25 @@ def _joint_commands(leader: Motion) -> Commands:
 
 
 def _pose_commands(log: Messages, motion: Motion, options: Options) -> Commands:
-    messages, ours, robot = log.decoded(), log.topic.type == types.TOOL_COMMAND, motion.robot
-    stamps = [message.header.stamp.sec * SECOND + message.header.stamp.nanosec for message in messages]
+    ours, robot = log.topic.type == types.TOOL_COMMAND, motion.robot
+    stamps, numbers, blocking = np.empty(len(log.data), np.int64), np.empty((len(log.data), 8)), ours
+    for row, message in enumerate(log.decoded()):
+        p, q, stamp = message.pose.position, message.pose.orientation, message.header.stamp
+        stamps[row], blocking = stamp.sec * SECOND + stamp.nanosec, blocking and message.blocking
+        numbers[row] = p.x, p.y, p.z, q.x, q.y, q.z, q.w, message.width if ours else 0.0
     time = Timeline.of(log.topic.name, stamps, log.received, options.clock, repeats=True)
-    numbers = np.array(
-        [
-            (p.x, p.y, p.z, q.x, q.y, q.z, q.w, message.width if ours else 0.0)
-            for message in messages
-            for p, q in [(message.pose.position, message.pose.orientation)]
-        ]
-    )[time.rows]
+    numbers = numbers[time.rows]
     if not np.isfinite(numbers).all() or np.abs(np.linalg.norm(numbers[:, 3:7], axis=1) - 1).max() > 0.02:
         raise BagError(f"{log.topic.name} holds a pose that is not valid. Ignore it with --command-topic none.")
-    frame = messages[0].header.frame_id.lstrip("/").removeprefix(motion.prefix) or robot.base_frame
+    frame = next(log.decoded()).header.frame_id.lstrip("/").removeprefix(motion.prefix) or robot.base_frame
     if frame not in [link.name for link in robot.links] or not robot.is_fixed(frame):
         raise BagError(
             f"{log.topic.name} is in the frame '{frame}', not {robot.base_frame}. Ignore it with --command-topic none."
         )
     base_from_frame = robot.link_pose(robot.rest_state, frame)
-    rotations = base_from_frame.rotation @ Rotation.from_quat(numbers[:, 3:7]).as_matrix()
+    rotations = base_from_frame.rotation @ np.fromiter(map(matrix_from_quat, numbers[:, 3:7]), (float, (3, 3)))
     poses = pose_rows(base_from_frame.apply(numbers[:, :3]), rotations)
-    return Commands(time, poses, numbers[:, 7] if ours else None, ours and all(m.blocking for m in messages))
+    return Commands(time, poses, numbers[:, 7] if ours else None, blocking)
 
 
 def gripper_intent(widths: Floats, max_width: float) -> Floats:

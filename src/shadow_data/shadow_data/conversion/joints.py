@@ -121,7 +121,8 @@ def _series(
 ) -> Series | None:
     if not (parts := [part for part in readings if name in part.names]):
         return None
-    values = np.concatenate([part.positions[:, part.names.index(name)] for part in parts])
+    columns = [part.positions[:, part.names.index(name)] for part in parts]
+    values = columns[0] if len(parts) == 1 else np.concatenate(columns)
     finite = np.isfinite(values)
     if not finite.any():
         return None
@@ -129,7 +130,9 @@ def _series(
     if key not in timelines:
         stamps, received = np.concatenate([p.stamps for p in parts]), np.concatenate([p.received for p in parts])
         timelines[key] = Timeline.of(topic, stamps[finite], received[finite], clock)
-    return Series(timelines[key], values[finite][timelines[key].rows])
+    time = timelines[key]
+    in_order = np.array_equal(time.rows, np.arange(len(values)))  # as is usual, and then a long bag needs no copy
+    return Series(time, values if in_order else values[finite][time.rows])
 
 
 def _one_of(sources: Sequence[Series], name: str) -> Series:

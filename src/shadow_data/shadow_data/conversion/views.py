@@ -43,7 +43,7 @@ class View:
 
 def stored_rig(recording: Recording) -> RecordedRig | None:
     topics = matching(RIG_TOPIC, recording.messages)
-    return _parse_rig(recording.messages[topics[0]].decoded()[0].data) if topics else None
+    return _parse_rig(next(recording.messages[topics[0]].decoded()).data) if topics else None
 
 
 def check_size(topic: Topic, image: ImageFormat) -> None:
@@ -155,10 +155,10 @@ def _published_intrinsics(recording: Recording, stream: ImageStream, flag: str) 
     topic, infos = stream.topic.name, recording.of_type(types.CAMERA_INFO)
     found = [info for info in infos if _folder(info.topic.name) == _folder(topic)]
     if len(found) != 1:
-        found = [i for i in found or infos if i.decoded()[-1].header.frame_id.lstrip("/") == stream.format.frame]
+        found = [i for i in found or infos if i.last().header.frame_id.lstrip("/") == stream.format.frame]
     if len(found) != 1:
         raise BagError(f"It has no camera_info for {topic}. Give a camera_info.yaml with --intrinsics {flag}FILE.")
-    info = types.decode(found[0].topic, found[0].data[-1])
+    info = found[0].last()
     k, d, p = (getattr(info, name.upper() if found[0].topic.encoding == "ros1" else name).tolist() for name in "kdp")
     if not k[0]:
         raise BagError(f"{found[0].topic.name} has no camera matrix. Give a calibration with --intrinsics {flag}FILE.")
