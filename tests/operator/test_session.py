@@ -22,7 +22,7 @@ def session(tmp_path, namespace):
         with Container([], namespace) as container:
             peers = container.add(Peers, "peers")
             peers.bags = tmp_path / "bags"
-            container.add(
+            peers.node = container.add(
                 SessionNode, "session", rig=str(tmp_path / "rig.yaml"), out=str(tmp_path), mode=mode, **parameters
             )
             eventually(lambda: peers.status)
@@ -136,6 +136,22 @@ def test_a_trial_has_a_bag_and_a_video_of_what_the_policy_saw(session, tmp_path)
     with av.open(str(tmp_path / trial["video"])) as video:
         shades = [frame.to_ndarray(format="rgb24").mean() for frame in video.decode(video=0)]
     assert shades == pytest.approx([50] + [200] * (len(shades) - 1), abs=4)
+
+
+def test_a_video_that_cannot_be_written_does_not_cost_the_outcome(session, tmp_path):
+    (tmp_path / "videos").write_text("in the way")
+    with session("eval") as peers:
+        peers.session["start"]()
+        eventually(peers.observations.get_subscription_count)
+        stamps, film = itertools.count(1), peers.node._episodes._film
+        eventually(lambda: film._fault or peers.observe(next(stamps), 50))
+        peers.session["success"]()
+    (trial,) = stored(tmp_path)["trials"]
+    assert (trial["outcome"], trial["message"], trial.get("video")) == (
+        "success",
+        "Its video is lost: File exists.",
+        None,
+    )
 
 
 @pytest.mark.parametrize(

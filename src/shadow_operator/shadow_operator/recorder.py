@@ -4,13 +4,12 @@ import shutil
 import threading
 import time
 from collections import deque
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 from nav_msgs.msg import Path as PathMsg
 from pydantic import Field
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, Image, JointState
 
 from shadow_core.config import Config, FilePath
@@ -24,10 +23,13 @@ from shadow_data.recorded_rig import RecordedRig
 from shadow_interfaces.msg import BridgeStatus, Observation, ToolCommand
 from shadow_node.base import ShadowNode
 from shadow_node.calls import wait_until
-from shadow_node.qos import LATCHED
+from shadow_operator.mailbox import Mailbox
 
 MIN_FREE_BYTES = 200 * 2**20  # to start an episode
 LOW_DISK_SECONDS = 300
+PERIOD = (
+    0.047  # seconds between batches; out of step with any camera, so that few meet a frame on its way to the policy
+)
 _SILENT_SECONDS = 2.0
 _HELD_JOINTS = 500  # enough to reach back before the latest frame
 _STAMPED = (types.IMAGE, types.CAMERA_INFO, types.JOINT_STATE, types.TOOL_COMMAND)
@@ -38,13 +40,13 @@ class _Feed:
     """A subscribed topic."""
 
     topic: Topic
+    mailbox: Mailbox
     held: deque[tuple[int, int, bytes]]  # the stamp, the receive time and the message: what an episode opens with
     needed: bool = False  # a demonstration is useless without it; it repeats itself while a simulation is idle
     period: float = 0.0  # nanoseconds between a real camera's frames
     jpeg: bool = False
     stamp: int = -1
     heard_at: float = -float("inf")
-    subscription: Any = field(default=None, repr=False)
 
     @property
     def silent(self) -> bool:
@@ -82,13 +84,14 @@ class RecorderNode(ShadowNode):
                 self._listen(Image, rig.depth_topic(name), frames, 1, needed=True, period=period)
         self._joints = self._listen(JointState, "joint_states", QoSProfile(depth=4000), _HELD_JOINTS, needed=True)
         self._listen(ToolCommand, "bridge/command", QoSProfile(depth=1000))
-        self._listen(BridgeStatus, "bridge/status", LATCHED)
+        self._listen(BridgeStatus, "bridge/status", QoSProfile(depth=50, durability=DurabilityPolicy.TRANSIENT_LOCAL))
         if self.parameters.policy:
             self._listen(Observation, "mask/observation", QoSProfile(depth=50))
             self._listen(PathMsg, "policy/path", QoSProfile(depth=50))
         self.offer("recorder/start", self._start)
         self.offer("recorder/keep", self._keep)
         self.offer("recorder/discard", self._discard)
+        self.every(PERIOD, self._drain)
         self.every(0.25, self._tend)
 
     def close(self) -> None:
@@ -101,27 +104,31 @@ class RecorderNode(ShadowNode):
 
     def _listen(self, kind: Any, name: str, qos: QoSProfile, held: int = 0, **traits: Any) -> _Feed:
         package = kind.__module__.partition(".")[0]
-        feed = _Feed(
-            Topic(self.resolve_topic_name(name), f"{package}/msg/{kind.__name__}"), deque(maxlen=held), **traits
-        )
-        feed.subscription = self.create_subscription(kind, name, partial(self._on_message, feed), qos, raw=True)
+        topic = Topic(self.resolve_topic_name(name), f"{package}/msg/{kind.__name__}")
+        feed = _Feed(topic, Mailbox(self, kind, name, qos, raw=True), deque(maxlen=held), **traits)
         self._feeds.append(feed)
         return feed
 
-    def _on_message(self, feed: _Feed, data: bytes, info: Any) -> None:
+    def _drain(self) -> None:
+        """Takes all that has arrived, in the order in which it did."""
         with self._lock:
-            feed.heard_at = time.monotonic()
-            stamp = types.header_stamp(data) if feed.topic.type in _STAMPED else self._joints.stamp
-            if feed.held.maxlen and stamp == feed.stamp and stamp:
-                return
-            if self._bag and feed.period and feed.stamp > 0 and stamp - feed.stamp > 1.75 * feed.period:
-                self._dropped += round((stamp - feed.stamp) / feed.period) - 1
-            feed.stamp = stamp
-            # A simulation's bag is on the simulation's clock, as with `ros2 bag record --use-sim-time`.
-            received = max(stamp, 0) if self._rig.simulated else info["received_timestamp"] or time.time_ns()
-            feed.held.append((stamp, received, data))
-            if self._bag:
-                self._write(self._bag, feed, received, data)
+            waiting = [(feed, data, arrived) for feed in self._feeds for data, arrived in feed.mailbox.take()]
+            for feed, data, arrived in sorted(waiting, key=lambda message: message[2]):
+                self._note(feed, data, arrived)
+
+    def _note(self, feed: _Feed, data: bytes, arrived: int) -> None:
+        feed.heard_at = time.monotonic()
+        stamp = types.header_stamp(data) if feed.topic.type in _STAMPED else self._joints.stamp
+        if feed.held.maxlen and stamp == feed.stamp and stamp:
+            return
+        if self._bag and feed.period and feed.stamp > 0 and stamp - feed.stamp > 1.75 * feed.period:
+            self._dropped += round((stamp - feed.stamp) / feed.period) - 1
+        feed.stamp = stamp
+        # A simulation's bag is on the simulation's clock, as with `ros2 bag record --use-sim-time`.
+        received = max(stamp, 0) if self._rig.simulated else arrived or time.time_ns()
+        feed.held.append((stamp, received, data))
+        if self._bag:
+            self._write(self._bag, feed, received, data)
 
     def _write(self, bag: EpisodeBag, feed: _Feed, received: int, data: bytes) -> None:
         if feed.jpeg:
@@ -130,17 +137,6 @@ class RecorderNode(ShadowNode):
         else:
             bag.write(feed.topic.name, feed.topic.type, received, data)
         bag.flush_if_due()
-
-    def _drain(self) -> None:
-        """Takes what has arrived and still waits, since an executor may serve a request before earlier messages."""
-        for feed in self._feeds:
-            subscription = feed.subscription
-            for _ in range(subscription.qos_profile.depth):
-                with subscription.handle:
-                    taken = subscription.handle.take_message(subscription.msg_type, True)
-                if taken is None:
-                    break
-                self._on_message(feed, *taken)
 
     def _silent_topics(self) -> str:
         self._drain()

@@ -58,7 +58,12 @@ def _serve(node: ConsoleNode) -> None:
 
 def describe(node: ConsoleNode) -> list[Row]:
     mode, session, bridge = node.mode, node.session, node.bridge
-    rows = []
+    rows: list[Row] = []
+
+    def news(text: str) -> str:
+        """The session, the bridge and a request's answer often give the same cause."""
+        return "" if any(text in shown for _, shown, _ in rows) else text
+
     if mode and session:
         tally = f"{session.successes} of {session.episodes} succeeded; step {session.step}"
         rows += [
@@ -70,9 +75,11 @@ def describe(node: ConsoleNode) -> list[Row]:
         where = f"in the namespace {node.get_namespace()}"
         rows.append(("Session", f"Waiting for a record or eval graph {where}. Start one with `shadow run`.", "yellow"))
     if mode and bridge:
-        rows += [("Arm", *_BRIDGE[bridge.state]), ("", bridge.cause, "")]
+        rows += [("Arm", *_BRIDGE[bridge.state]), ("", news(bridge.cause), "")]
+    elif mode:
+        rows.append(("Arm", "Connecting.", "yellow"))
     rows += [("Problem", problem, "red") for problem in node.problems]
-    rows += [("", node.notice, "bold magenta"), ("Stop", "SPACE or Esc; Ctrl-C also leaves", "bold")]
+    rows += [("", news(node.notice), "bold magenta"), ("Stop", "SPACE or Esc; Ctrl-C also leaves", "bold")]
     if mode:
         rows.append(("Keys", "   ".join(f"{k} {name.partition('/')[2]}" for k, name in REQUESTS[mode].items()), ""))
     if mode and node.steers:

@@ -99,13 +99,14 @@ class SessionNode(ShadowNode):
         self._halt_arm()
         return "Stopped."
 
-    def _end(self, message: str) -> None:
+    def _end(self, message: str, *, halted: bool = False) -> None:
         """For an episode that ends by itself. It returns at once, so a callback may call it."""
 
         def end(start: int) -> None:
             with self._turn:
                 if self._status.state == RUNNING and self._starts == start:
-                    self._or_log(self._halt_arm)
+                    if not halted:
+                        self._or_log(self._halt_arm)
                     self._report(state=ENDED, message=message)
 
         self.spawn(partial(end, self._starts))
@@ -166,7 +167,7 @@ class SessionNode(ShadowNode):
         was_started, self._bridge_started = self._bridge_started, status.state == BridgeStatus.STARTED
         if was_started and not self._bridge_started and self._status.state in (STARTING, RUNNING):
             self._episodes.interrupt(status.cause)
-            self._end(status.cause)
+            self._end(status.cause, halted=True)
 
     def _or_log(self, step: Callable[[], object]) -> None:
         try:

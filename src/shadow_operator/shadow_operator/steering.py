@@ -1,10 +1,10 @@
 """From a person's motion to poses that the guard will pass. No ROS."""
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from shadow_core.limits import Limits
 from shadow_core.poses import Floats, Pose
+from shadow_core.rotations import matrix_from_rotvec
 
 LEAD_SECONDS = 0.3  # the target runs at most this far ahead of the arm, at the limits' speeds
 HAND_JUMP = (0.15, 0.8)  # metres and radians between two samples: a tracker that lost the hand, not a hand that moved
@@ -18,7 +18,7 @@ class Steering:
 
     def __init__(self, limits: Limits, heading: float, measured: Pose) -> None:
         self._limits, self._target = limits, measured
-        self._base_from_person = Rotation.from_rotvec((0, 0, heading)).as_matrix()
+        self._base_from_person = matrix_from_rotvec((0, 0, heading))
         self._lead = (
             min(LEAD_SECONDS * limits.speed, limits.max_step / 2),
             min(LEAD_SECONDS * limits.turn_speed, limits.max_turn / 2),
@@ -29,7 +29,7 @@ class Steering:
     def drive(self, velocity: Floats, seconds: float, measured: Pose) -> Pose:
         """`velocity` is linear then angular, in shares of the limits' speeds."""
         shift, turn = (self._base_from_person @ v / max(1.0, float(np.linalg.norm(v))) for v in np.split(velocity, 2))
-        turned = Rotation.from_rotvec(turn * self._limits.turn_speed * seconds).as_matrix() @ self._target.rotation
+        turned = matrix_from_rotvec(turn * self._limits.turn_speed * seconds) @ self._target.rotation
         wanted = Pose.from_rotation(self._target.translation + shift * self._limits.speed * seconds, turned)
         return self._confine(wanted, measured)
 

@@ -20,6 +20,7 @@ from shadow_node.messages import pose_from_msg
 from shadow_node.parameters import RigParameters
 from shadow_node.tool_client import MoveError, ToolClient
 from shadow_operator.controls import KEYBOARD, SILENCE, Controls, JoyMap
+from shadow_operator.mailbox import Mailbox
 from shadow_operator.steering import Steering
 
 PERIOD = 1 / 30
@@ -45,7 +46,7 @@ class TeleopNode(ShadowNode):
         self._steering: Steering | None = None
         self._stretch: tuple[Controls, bool] | None = None  # who steers, and whether with the clutch held
         self._ticked = time.monotonic()
-        self.create_subscription(JointState, "joint_states", self._on_joints, qos.LATEST)
+        self._joints = Mailbox(self, JointState, "joint_states", qos.FEW)
         self.create_subscription(PoseStamped, "teleop/pose", self._on_hand, qos.LATEST)
         self.create_subscription(SessionStatus, "session/status", self._on_session, qos.LATCHED)
         self.every(PERIOD, self._tick)
@@ -58,9 +59,6 @@ class TeleopNode(ShadowNode):
 
         self.create_subscription(Joy, topic, hear, qos.RECENT)
         return device
-
-    def _on_joints(self, msg: JointState) -> None:
-        self._state = self._reader.read(msg) or self._state
 
     def _on_hand(self, msg: PoseStamped) -> None:
         with suppress(ValueError):  # trackers send zeros or NaN for a hand that they do not see
@@ -82,6 +80,8 @@ class TeleopNode(ShadowNode):
         ]
         problem = "No pose comes on teleop/pose." if unseen else " ".join(d.problem for d in self._devices).strip()
         self.diagnostics.problem("controls", (self._recording and problem) or None)
+        for msg, _ in self._joints.take() if engaged else ():
+            self._state = self._reader.read(msg) or self._state
         if engaged and self._state:
             with suppress(MoveError):  # the bridge has stopped, and the session says why
                 self._steer(engaged[0], self._robot.tool_pose(self._state.joints), seconds)

@@ -1,7 +1,6 @@
 """A trial: one episode of the policy, stored with its outcome and the evidence for it."""
 
 import os
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,7 +8,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from rclpy.task import Future
 from sensor_msgs.msg import CameraInfo
 
@@ -17,38 +15,17 @@ from shadow_core.cameras import Camera, Intrinsics
 from shadow_core.errors import ShadowError
 from shadow_core.rig import Rig
 from shadow_data.results import Outcome, Result, Trial, add_trials, read_results
-from shadow_data.video import VideoWriter
 from shadow_interfaces.action import RunEpisode
-from shadow_interfaces.msg import Observation
 from shadow_node import qos
 from shadow_node.actions import ActionClient
 from shadow_node.base import ShadowNode
 from shadow_node.calls import finished, result_of, wait_until
-from shadow_node.messages import intrinsics_from_msg, rgb_from_msg, stamp_from_msg
+from shadow_node.messages import intrinsics_from_msg
 from shadow_operator.episodes import STOP_REQUEST, Recorder, SessionParameters
+from shadow_operator.film import Film
+from shadow_operator.mailbox import Mailbox
 
 POLICY_SECONDS = 10.0  # to take a goal, or to finish the prediction that a cancel interrupts
-
-
-class ObservationVideo:
-    """The policy's inputs, cameras side by side. Frames may arrive on one thread while another closes it."""
-
-    def __init__(self, path: Path, fps: float) -> None:
-        self.path, self._lock, self._stamp = path, threading.Lock(), -1
-        self._writer: VideoWriter | None = VideoWriter(path, fps)
-
-    def add(self, observation: Observation) -> None:
-        stamp = stamp_from_msg(observation.header.stamp)
-        with self._lock:
-            if self._writer and stamp != self._stamp:
-                self._stamp = stamp
-                self._writer.add(np.hstack([rgb_from_msg(image) for image in observation.images]))
-
-    def close(self) -> None:
-        with self._lock:
-            writer, self._writer = self._writer, None
-            if writer:
-                writer.close()
 
 
 @dataclass
@@ -62,7 +39,7 @@ class _Run:
     ending: tuple[Outcome, str] | None = None
     recording: bool = False
     bag: Path | None = None
-    video: ObservationVideo | None = None
+    video: Path | None = None
 
 
 def _ending(cause: str) -> tuple[Outcome, str]:
@@ -94,10 +71,12 @@ class Trials:
         self._recorder = Recorder(node)
         self._policy = ActionClient(node, RunEpisode, "policy/run_episode")
         self._intrinsics: dict[str, Intrinsics] = {}
-        for name in rig.cameras:
-            self._learn_intrinsics(name)
-        if self._parameters.record_trials:
-            node.create_subscription(Observation, "mask/observation", self._on_observation, qos.RECENT)
+        self._infos = {
+            name: Mailbox(node, CameraInfo, rig.info_topic(name), qos.LATEST)
+            for name, camera in rig.cameras.items()
+            if camera.intrinsics is None
+        }
+        self._film = Film(node, rig.camera()[1].fps)
 
     @property
     def pending(self) -> bool:
@@ -108,9 +87,8 @@ class Trials:
         run = _Run(self._parameters.seed + self._judged)
         if self._parameters.record_trials < 0 or self._judged < self._parameters.record_trials:
             run.bag = Path(self._recorder.start())
-            name = f"{run.started:%Y%m%d_%H%M%S_%f}.mp4"
-            fps = next(iter(self._rig.cameras.values())).fps
-            run.recording, run.video = True, ObservationVideo(self._out / "videos" / name, fps)
+            run.recording, run.video = True, self._out / f"videos/{run.started:%Y%m%d_%H%M%S_%f}.mp4"
+            self._film.start(run.video)
         self._run = run
         try:
             goal = RunEpisode.Goal(max_steps=self._parameters.max_steps, seed=run.seed)
@@ -135,6 +113,7 @@ class Trials:
         if (run := self._run) and run.result and not run.result.done() and not run.ending:
             run.ending = _ending(cause)
             run.goal.cancel_goal_async()
+            self._film.cut()
 
     def finish(self, verdict: str) -> str:
         run = self._run
@@ -161,8 +140,7 @@ class Trials:
             self._store(run, False, "Nobody judged this trial.")
 
     def _store(self, run: _Run, success: bool, note: str) -> Outcome:
-        if run.video:
-            run.video.close()
+        note = f"{note} {self._film.finish()}".strip()
         outcome, fault = run.ending or ("failure", "")
         trial = Trial(
             outcome="success" if success else outcome,
@@ -170,7 +148,7 @@ class Trials:
             steps=run.steps,
             message=f"{fault} {note}".strip(),
             time=run.started.isoformat(timespec="seconds"),
-            video=self._stored_as(run.video.path if run.video else None),
+            video=self._stored_as(run.video),
             bag=self._stored_as(run.bag),
             calibration=self._calibration(),
         )
@@ -184,9 +162,9 @@ class Trials:
 
     def _discard(self, run: _Run) -> None:
         self._run = None
+        self._film.finish()
         if run.video:
-            run.video.close()
-            run.video.path.unlink(missing_ok=True)
+            run.video.unlink(missing_ok=True)
         if run.recording:
             self._recorder.discard()
 
@@ -195,20 +173,10 @@ class Trials:
 
     def _calibration(self) -> dict[str, Camera] | None:
         with suppress(ShadowError):  # a trial that failed for want of a camera has none
+            for name, mailbox in self._infos.items():
+                self._intrinsics |= {name: intrinsics_from_msg(info) for info, _ in mailbox.take()}
             return self._rig.calibration(self._intrinsics)
         return None
-
-    def _learn_intrinsics(self, camera: str) -> None:
-        def on_info(info: CameraInfo) -> None:
-            if camera not in self._intrinsics and info.k[0]:
-                self._intrinsics[camera] = intrinsics_from_msg(info)
-
-        if self._rig.cameras[camera].intrinsics is None:
-            self._node.create_subscription(CameraInfo, self._rig.info_topic(camera), on_info, qos.LATEST)
-
-    def _on_observation(self, observation: Observation) -> None:
-        if (run := self._run) and run.video and not run.ending:
-            run.video.add(observation)
 
     def _on_feedback(self, run: _Run, step: int) -> None:
         run.steps = max(run.steps, step)
@@ -218,6 +186,7 @@ class Trials:
     def _on_result(self, run: _Run, result: RunEpisode.Result) -> None:
         self._note_result(run, result)
         if run is self._run:
+            self._film.cut()
             self._on_end(result.fault or f"Reached the limit of {result.steps} steps.")
 
     @staticmethod
