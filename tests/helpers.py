@@ -28,7 +28,7 @@ def refusal(*arguments):
 
 def refused(*arguments):
     """As `refusal`, in this process, which saves the imports."""
-    with pytest.raises(SystemExit, match="^Error: ") as end:
+    with pytest.raises(SystemExit, match=r"^Error: ") as end:
         main(list(map(str, arguments)))
     return end.value.code
 

@@ -17,8 +17,7 @@ limits:  # in base_link, which is half a turn from the pendant's Base: x and y h
   table: 0.0
   keep_out: []  # such as the camera's stand: [{lower: [0.9, 0.3, 0.0], upper: [1.1, 0.5, 0.8]}]
 start: {translation: [0.45, 0.0, 0.25], rotation_xyzw: [1.0, 0.0, 0.0, 0.0]}
-cameras:
+cameras:  # `shadow calibrate` adds each one's extrinsics
   camera:
     driver: realsense
     size: [640, 480]
-    # extrinsics: from your calibration, with parent_frame base_link

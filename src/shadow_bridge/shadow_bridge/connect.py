@@ -53,7 +53,7 @@ def driver_setup(rig: Rig) -> Setup:
             f"The rig has the drivers {rig.arm.driver} and {rig.gripper.driver}. Simulate both devices or neither."
         )
     if not rig.arm.address:
-        raise ConfigError("The arm has no address. Give robot_ip:=ADDRESS, or set arm.address in the rig.")
+        raise ConfigError("The arm has no address. Set arm.address in the rig.")
     robot = load_robot(rig.robot)
     frames = {link.name: Pose(pose) for link, pose in zip(robot.links, robot.link_poses(robot.rest_state), strict=True)}
     return Setup(rig.arm, rig.gripper, rig.limits, rig.payload, frames, frames[robot.tool_frame], robot.max_width)

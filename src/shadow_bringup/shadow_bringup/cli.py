@@ -47,7 +47,7 @@ def _run(words: list[str]) -> None:
         each.short_help = each.help.partition("\n\n")[0]  # wrapped, where the default would cut it off
     name = "shadow"
     if not words or set(words) & set(HELP):
-        # Straight to the command in question: Typer loads pydantic to parse the groups above it, which doubles the time.
+        # Straight to that command: Typer loads pydantic to parse the groups above it, which doubles the time.
         while words and words[0] in getattr(command, "commands", ()):
             command, name, words = command.commands[words[0]], f"{name} {words[0]}", words[1:]
     else:

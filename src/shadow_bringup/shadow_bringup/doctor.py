@@ -50,6 +50,8 @@ class Doctor:
         yield from examination.findings
         for name in self._rig.cameras:
             yield from _caught(name, self._check_camera(name))
+            if name in self._frames:
+                yield from _caught(f"{name} calibration", self._check_calibration(name))
         if self._info:
             yield from _caught("checkpoint", self._check_checkpoint(self._info, examination.state))
             yield from _caught("network", self._check_network(examination.state))
@@ -58,14 +60,15 @@ class Doctor:
         yield from _caught("outline", self._draw(examination.state))
 
     def _check_camera(self, name: str) -> Iterator[Finding]:
-        settings = self._rig.cameras[name]
-        frame, rate, age = self._watch(name)
-        self._frames[name], (height, width) = frame, frame.rgb.shape[:2]
-        if settings.driver == "sim":
-            yield Finding(name, True, f"{width}x{height}, simulated.")
+        self._frames[name], rate, age = self._watch(name)
+        if self._rig.cameras[name].driver == "sim":
+            yield Finding(name, True, "Simulated.")
         else:
-            yield from self._judge_stream(name, frame, rate, age)
-        intrinsics = settings.intrinsics or frame.intrinsics
+            yield from self._judge_stream(name, self._frames[name], rate, age)
+
+    def _check_calibration(self, name: str) -> Iterator[Finding]:
+        frame = self._frames[name]
+        intrinsics, (height, width) = self._rig.cameras[name].intrinsics or frame.intrinsics, frame.rgb.shape[:2]
         if intrinsics is None:
             remedy = "Calibrate the lens, and give the camera_info.yaml as its `intrinsics`."
             yield Finding(f"{name} calibration", False, f"The camera does not know its intrinsics. {remedy}")
@@ -150,16 +153,13 @@ class Doctor:
     def _check_drift(self, state: RobotState) -> Iterator[Finding]:
         reference = reference_for(self._rig, self._info)
         for name, camera in fixed_cameras(self._rig.robot, self._cameras).items():
-            watch, rgb = (
-                Watch(name, self._rig.robot, camera, reference, self._rig.cameras[name].set_exposure),
-                self._frames[name].rgb,
-            )
+            rgb = self._frames[name].rgb
+            watch = Watch(name, self._rig.robot, camera, reference, self._rig.cameras[name].set_exposure)
             reading = watch.read(rgb, state)
             yield _judged(f"{name} mask", reading.mask, f"Score {reading.mask.score:.2f}. {reading.mask_remedy}")
             if watch.view and reading.view:
-                write_png(
-                    file := self._pictures / f"{name}_view.png", watch.view.draw(watch.sight.picture(rgb), reading.view)
-                )
+                file = self._pictures / f"{name}_view.png"
+                write_png(file, watch.view.draw(watch.sight.picture(rgb), reading.view))
                 yield _judged(f"{name} view", reading.view, f"{file} has the reference's edges. {reading.view_remedy}")
             elif self._info:
                 yield Finding(f"{name} view", True, "Not judged: the checkpoint has no reference picture for this rig.")

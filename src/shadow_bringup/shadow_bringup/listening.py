@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from sensor_msgs.msg import CameraInfo, Image, JointState
 
+from shadow_bringup.arguments import GRAPHS
 from shadow_calibration.capture import LOOKAHEAD_NS, Capture
 from shadow_calibration.footage import Footage
 from shadow_calibration.shots import CalibrationError
@@ -21,7 +22,7 @@ from shadow_node.container import Container
 from shadow_node.joints import JointReader
 from shadow_node.messages import depth_from_msg, intrinsics_from_msg, rgb_from_msg, stamp_from_msg
 
-PATIENCE_SECONDS = 20.0
+PATIENCE_SECONDS = 10.0
 PERIOD_NS = 90_000_000  # between the frames that are looked at
 
 
@@ -64,9 +65,11 @@ class _Listener:
             ahead = (self._newest - joints) / 1e9
             return f"The frames are stamped {ahead:+.2f} s from the newest joints. Do both use one clock, and run?"
         topic = "joint_states" if joints < 0 else self._rig.image_topic(self._camera)
+        arm = self._rig.robot.arm.name
+        graph = next((g.name for g in GRAPHS.values() if g.mode == "record" and arm in g.arms), "sim_record")
         return (
-            f"Nothing came on {topic} in {PATIENCE_SECONDS:g} s. Start a graph that records in another terminal, as in"
-            " `shadow run ur5e_record rig:=FILE guide:=true`, and give its --namespace if it has one."
+            f"Nothing came on {topic} in {PATIENCE_SECONDS:g} s. In another terminal, start"
+            f" `shadow run {graph} rig:=FILE guide:=true out:=calibration`. Give its --namespace if it has one."
         )
 
     def _on_image(self, image: Image) -> None:

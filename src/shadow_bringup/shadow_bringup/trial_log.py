@@ -20,6 +20,7 @@ from shadow_data.bags.bag import BagReader, find_bags
 from shadow_data.bags.storage import BagError, Topic
 from shadow_data.dataset import Dataset, Episode
 from shadow_data.recorded_rig import RIG_TOPIC, RecordedRig
+from shadow_node.joints import JointReader
 
 OBSERVATION, PATH = "shadow_interfaces/msg/Observation", "nav_msgs/msg/Path"
 JOINT_PERIOD = 20_000_000  # nanoseconds between the measured poses that are kept
@@ -77,9 +78,9 @@ class TrialLog:
                     observation, log.settings_digest = _observation(message), message.settings_digest
                 log.predictions.append(Prediction(stamp, observation, poses))
             log.robot, log.damage = robot.name, reader.damage
+        states = JointReader(robot)
         for stamp, record in joints.values():
-            if robot.is_in((message := types.decode(*record)).name):
-                state = robot.state_from(dict(zip(message.name, message.position, strict=False)))
+            if state := states.read(types.decode(*record)):
                 log.measured.append((stamp, ToolTarget(robot.tool_pose(state.joints), state.width)))
         return log
 

@@ -141,10 +141,6 @@ class Robot:
             matches |= dict.fromkeys(found, ours)
         return matches
 
-    def is_in(self, names: Sequence[str]) -> bool:
-        """Whether these joints are this arm's, and not those of another device on the same topic."""
-        return self.joint_names[0] in self.match_joints(names).values()
-
     def state_from(self, positions: Mapping[str, float]) -> RobotState:
         """From joints by name, in any order. A gripper whose joint is not among them is taken to be open."""
         ours = {name: positions[theirs] for theirs, name in self.match_joints(list(positions)).items()}

@@ -1,19 +1,24 @@
-"""A robot's state from `joint_states`, where a lab's drivers may send the arm and the gripper apart."""
+"""A robot's state from `joint_states`, where a lab's drivers may send the arm and the gripper apart. No ROS."""
 
-from sensor_msgs.msg import JointState
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
 
 from shadow_core.robot import Robot, RobotState
 
 
 class JointReader:
     def __init__(self, robot: Robot) -> None:
-        self._robot = robot
-        self._gripper: dict[str, float] = {}
+        self._robot, self._width = robot, robot.max_width
+        self._match = lru_cache(8)(robot.match_joints)  # a publisher names its joints alike in every message
 
-    def read(self, msg: JointState) -> RobotState | None:
-        """The state at a message of the arm's, with the gripper as last heard. None for any other message."""
+    def read(self, msg: Any) -> RobotState | None:
+        """The state at a JointState of the arm's, live or from a bag, with the gripper as last heard. Else None."""
         robot, positions = self._robot, dict(zip(msg.name, msg.position, strict=False))
-        ours = {name: positions[theirs] for theirs, name in robot.match_joints(list(positions)).items()}
+        ours = {name: positions[theirs] for theirs, name in self._match(tuple(positions)).items()}
         if robot.gripper_joint in ours:
-            self._gripper = {robot.gripper_joint: ours[robot.gripper_joint]}
-        return robot.state_from(ours | self._gripper) if robot.joint_names[0] in ours else None
+            self._width = robot.width_at(ours[robot.gripper_joint])
+        if all(name in ours for name in robot.joint_names):
+            return RobotState(np.array([ours[name] for name in robot.joint_names], float), self._width)
+        return robot.state_from(positions) if robot.joint_names[0] in ours else None  # which names those it lacks
