@@ -23,6 +23,8 @@ CONVOLUTIONS = {
     "first": (lambda: nn.Conv1d(10, 32, 5, padding=2), (3, 10, 2), False),
     "last": (lambda: nn.Conv1d(32, 7, 1), (1, 32, 6), False),
     "down": (lambda: nn.Conv1d(48, 48, 3, 2, 1), (2, 48, 8), False),
+    "alone": (lambda: nn.Conv1d(53, 40, 5, padding=2), (1, 53, 7), False),
+    "alone_down": (lambda: nn.Conv1d(128, 32, 3, 2, 1), (1, 128, 9), False),
     "up": (lambda: nn.ConvTranspose1d(32, 16, 4, 2, 1), (3, 32, 4), False),
 }
 

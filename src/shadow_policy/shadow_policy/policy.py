@@ -16,7 +16,7 @@ from shadow_core.errors import MismatchError
 from shadow_core.poses import ToolTarget
 from shadow_policy.checkpoint import CheckpointError
 from shadow_policy.config import NetworkConfig
-from shadow_policy.cpu.frozen import freeze
+from shadow_policy.cpu.frozen import PackedLinear, freeze
 from shadow_policy.cpu.lanes import reads_halves
 from shadow_policy.cuda import Graphed
 from shadow_policy.devices import choose_device
@@ -35,6 +35,8 @@ def accelerate(network: DiffusionPolicy, *, half: bool) -> DiffusionPolicy:
     fast = copy.deepcopy(network, {id(tensor): tensor for tensor in network.state_dict(keep_vars=True).values()})
     speed_up: Any = Graphed if network.action.scale.is_cuda else freeze
     fast.denoiser = speed_up(fast.denoiser, half)
+    if speed_up is freeze:
+        fast.conditioning.film = PackedLinear(fast.conditioning.film)  # type: ignore[assignment]
     encoder: Any
     for encoder in fast.encoders:
         encoder.backbone = (

@@ -14,6 +14,7 @@ from shadow_policy.cpu.mixing import NOTHING
 from shadow_policy.cpu.plans import Convolution, plan_for
 from shadow_policy.cpu.products import Packed
 from shadow_policy.layers import Join, Norm
+from shadow_policy.memory import keep_freed_memory
 
 
 class PackedConvolution(nn.Module):
@@ -29,7 +30,11 @@ class PackedConvolution(nn.Module):
         if x.shape != self._shape:
             raise ValueError(f"This layer was packed for {list(self._shape)}, not {list(x.shape)}.")
         plan, inputs, images = self._plan, channels_last(x), len(x)
-        out = self._packed(plan.gather(inputs, images, inputs.shape[-1]) if plan.gather else inputs)
+        if self._slides:
+            run(np.copyto, self._padded[self._padding : self._padding + inputs.shape[1]], inputs[0])
+            out = self._packed(self._padded, self._stride * inputs.shape[2])
+        else:
+            out = self._packed(plan.gather(inputs, images, inputs.shape[-1]) if plan.gather else inputs)
         if plan.scatter:
             out = plan.scatter(out, images, self._channels, bias=self._bias)
         return channels_first(out.reshape(images, *plan.size, -1)[..., : self._channels])
@@ -37,10 +42,25 @@ class PackedConvolution(nn.Module):
     def _prepare(self, layer: Convolution, shape: torch.Size) -> None:
         plan = plan_for(layer, shape)
         self._shape, self._plan, self._bias = shape, plan, flat(layer.bias).copy()
+        # Along one sequence, the rows of the product are overlapping pieces of the padded input.
+        self._slides = bool(plan.gather) and not plan.scatter and len(shape) == 3 and shape[0] == 1
+        if self._slides:
+            self._padding, self._stride = int(layer.padding[0]), layer.stride[0]
+            self._padded = np.zeros((shape[2] + 2 * self._padding, shape[1]), np.float32)
         half = self._half and not plan.spread  # Winograd's form would magnify the rounding
         self._packed = Packed(
             matrices(layer.weight, plan, layer.transposed), NOTHING if plan.scatter else self._bias, half
         )
+
+
+class PackedLinear(nn.Module):
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self._packed = Packed(layer.weight.numpy(force=True).T[None], flat(layer.bias), half=False)
+        self._features = layer.out_features
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.from_numpy(self._packed(x.numpy(force=True))[0, :, : self._features])
 
 
 class Replay(nn.Module):
@@ -88,4 +108,7 @@ def freeze(module: nn.Module, half: bool) -> nn.Module:
                 layer.forward = partial(_norm, layer)  # type: ignore[method-assign]
             elif isinstance(layer, Convolution) and fits_kernels(layer):
                 setattr(parent, name, PackedConvolution(layer, half))
-    return Replay(module) if all(map(fits_kernels, leaves)) else module
+    if all(map(fits_kernels, leaves)):
+        return Replay(module)
+    keep_freed_memory()  # its activations are allocated anew at each call
+    return module

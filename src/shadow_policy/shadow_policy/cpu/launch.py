@@ -9,6 +9,8 @@ from typing import Any
 import numba
 import torch
 
+from shadow_core.jit import compiled, jit
+
 Tape = list[tuple[Callable[..., Any], tuple[Any, ...]]]
 WORTH_THREADS = 100_000  # numbers; less work is done before a second thread has woken
 # Torch's pool is OpenMP's. With another one here, each pool's idle threads would spin on the other's cores.
@@ -56,8 +58,7 @@ class Kernel:
     def __init__(self, function: Any) -> None:
         twin = FunctionType(function.__code__, function.__globals__)
         twin.__qualname__ += "_parallel"  # numba's cache tells functions apart by name, not by options
-        options: Any = {"cache": True, "nogil": True, "error_model": "numpy"}
-        self._serial, self._parallel = numba.njit(**options)(function), numba.njit(parallel=True, **options)(twin)
+        self._serial, self._parallel = compiled(function), jit(parallel=True, error_model="numpy")(twin)
 
     def __call__(self, work: int, *args: Any) -> None:
         run(self._parallel if work > WORTH_THREADS and use_threads() > 1 else self._serial, *args)

@@ -14,7 +14,6 @@ from shadow_policy.cpu.lanes import WIDTH
 from shadow_policy.cpu.launch import Kernel
 from shadow_policy.cpu.mixing import NOTHING, Array, Mix
 from shadow_policy.cpu.plans import Convolution, Plan, plan_for
-from shadow_policy.cpu.products import multiply
 from shadow_policy.layers import Norm, Patches
 
 CHUNK_NUMBERS = 600_000  # of the gathered input at a time, so that it stays in the cache
@@ -50,6 +49,14 @@ def _planes(array: Array, mix: Mix | None, plan: Plan) -> Array:
     """Some images as an operand of the product."""
     mixed = mix(array, len(array), array.shape[-1]) if mix else array
     return mixed.reshape(plan.planes, len(array) * plan.tiles, -1)
+
+
+def multiply(left: Array, right: Array, out: Array | None = None, bias: Array = NOTHING, *, add: bool = False) -> Array:
+    """`left @ right + bias` for each plane, into `out` or added to it. NumPy's BLAS would bring threads of its own."""
+    out = np.empty((*left.shape[:2], right.shape[2]), np.float32) if out is None else out
+    operands = map(torch.from_numpy, (bias if len(bias) else out, left, right))
+    torch.baddbmm(*operands, beta=int(add or len(bias) > 0), out=torch.from_numpy(out))
+    return out
 
 
 def _product(left: Array, right: Array, mix: Mix | None, out: Array, bias: Array = NOTHING) -> None:

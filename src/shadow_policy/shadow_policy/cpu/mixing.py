@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
+from shadow_core.jit import compiled
 from shadow_policy.cpu.lanes import WIDTH, broadcast, fill, load, store
 from shadow_policy.cpu.launch import Kernel
 
@@ -19,10 +19,41 @@ NOTHING: Array = np.empty(0, np.float32)
 
 
 @dataclass(frozen=True, eq=False)
+class Sparse:
+    """A matrix by its entries. SciPy's would add its import to each start of a graph."""
+
+    shape: tuple[int, int]
+    rows: NDArray[np.int64]
+    columns: NDArray[np.int64]
+    values: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, dense: NDArray[np.float64]) -> Sparse:
+        rows, columns = dense.nonzero()
+        return cls((len(dense), dense.shape[1]), rows, columns, dense[rows, columns])
+
+    @property
+    def transposed(self) -> Sparse:
+        return Sparse(self.shape[::-1], self.columns, self.rows, self.values)
+
+    def kron(self, other: Sparse) -> Sparse:
+        height, width = other.shape
+        return Sparse(
+            (self.shape[0] * height, self.shape[1] * width),
+            np.add.outer(self.rows * height, other.rows).ravel(),
+            np.add.outer(self.columns * width, other.columns).ravel(),
+            np.outer(self.values, other.values).ravel(),
+        )
+
+    def with_rows(self, order: NDArray[np.int64]) -> Sparse:
+        return Sparse(self.shape, order.argsort()[self.rows], self.columns, self.values)
+
+
+@dataclass(frozen=True, eq=False)
 class Mix:
     """From (planes, images, tiles, channels) to the same. A matrix counts positions by plane, then by tile."""
 
-    stages: tuple[csr_array, ...]  # one or two, applied in turn
+    stages: tuple[Sparse, ...]  # one or two, applied in turn
     source_planes: int = 1
     target_planes: int = 1
     _programs: dict[tuple[int, int], tuple[Any, ...]] = field(default_factory=dict)
@@ -30,7 +61,7 @@ class Mix:
     @cached_property
     def transposed(self) -> Mix:
         """The map of the gradients."""
-        return Mix(tuple(csr_array(m.T) for m in reversed(self.stages)), self.target_planes, self.source_planes)
+        return Mix(tuple(m.transposed for m in reversed(self.stages)), self.target_planes, self.source_planes)
 
     def __call__(
         self, source: Array, images: int, channels: int, target: Array | None = None, bias: Array = NOTHING
@@ -54,17 +85,18 @@ class Mix:
 
         programs = []
         for index, matrix in enumerate(self.stages):
-            rows, columns = matrix.shape
-            reads = offsets(columns, self.source_planes if index == 0 else 1)[matrix.indices]
+            (rows, columns), order = matrix.shape, np.lexsort((matrix.columns, matrix.rows))
+            starts = matrix.rows[order].searchsorted(np.arange(rows + 1))
+            reads = offsets(columns, self.source_planes if index == 0 else 1)[matrix.columns[order]]
             writes = offsets(rows, self.target_planes if index == len(self.stages) - 1 else 1)
-            programs.append((matrix.indptr.astype(np.int64), reads, matrix.data.astype(np.float32), writes))
+            programs.append((starts, reads, matrix.values[order].astype(np.float32), writes))
         source_step = self.stages[0].shape[1] // self.source_planes * channels
         target_step = self.stages[-1].shape[0] // self.target_planes * channels
         between = len(programs[0][3]) * channels if len(programs) == 2 else 0
         return images, channels, source_step, target_step, between, *programs[0], *programs[-1]
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _apply(
     source: Array, read: int, target: Array, write: int, bias: Array, channels: int,
     starts: Any, reads: Any, factors: Array, writes: Any,

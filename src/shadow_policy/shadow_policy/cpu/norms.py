@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 
+from shadow_core.jit import compiled, inlined
 from shadow_policy.cpu.lanes import WIDTH, at_least, at_most, exp, fill, load, store, where_positive
 from shadow_policy.cpu.launch import Kernel
 from shadow_policy.cpu.mixing import Array
@@ -13,7 +14,7 @@ ACTIVATIONS = {"none": 0, "relu": 1, "mish": 2}
 _RELU, _MISH = ACTIVATIONS["relu"], ACTIVATIONS["mish"]
 
 
-@njit(inline="always")
+@inlined
 def _mish_parts(z: Any) -> tuple[Any, Any]:
     """exp(z), and tanh(softplus(z)) from it. Beyond the limits the result no longer changes in fp32."""
     e = exp(at_most(at_least(z, -40), 20))
@@ -21,7 +22,7 @@ def _mish_parts(z: Any) -> tuple[Any, Any]:
     return e, n / (n + 2)
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@compiled
 def _pool(values: Array, start: int, channels: int, groups: int, positions: int) -> None:
     """Replaces each channel's sum by its group's mean."""
     size = channels // groups

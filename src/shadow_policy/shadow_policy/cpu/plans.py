@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from functools import cache, reduce
 
 import numpy as np
-from scipy import sparse
 from torch import nn
 
 from shadow_core.poses import Floats
-from shadow_policy.cpu.mixing import Mix
+from shadow_policy.cpu.mixing import Mix, Sparse
 
 Convolution = nn.Conv1d | nn.Conv2d | nn.ConvTranspose1d
 POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)  # and infinity; with more, fp32 rounds too coarsely
@@ -49,20 +48,21 @@ def _taps(length: int, kernel: int, stride: int, padding: int, outputs: int) -> 
     )
 
 
-def _order(shapes: list[tuple[int, ...]]) -> np.ndarray:
+def _order(maps: list[Floats]) -> np.ndarray:
     """The rows of a Kronecker product, each factor's being pairs: sorted by all first halves, then all second ones."""
-    index = np.arange(math.prod(map(math.prod, shapes))).reshape([n for shape in shapes for n in shape])
+    shape = [count for m in maps for count in m.shape[:2]]
+    index = np.arange(math.prod(shape)).reshape(shape)
     return index.transpose(*range(0, index.ndim, 2), *range(1, index.ndim, 2)).ravel()
 
 
 def _along_each_axis(maps: list[Floats], planes: int) -> Mix:
     """Each of `maps` is (planes, tiles, length). Two sparse stages cost less than their product."""
-    flat = [sparse.csr_array(m.reshape(-1, m.shape[2])) for m in maps]
+    flat = [Sparse.of(m.reshape(-1, m.shape[2])) for m in maps]
     if len(maps) == 1:
         return Mix((flat[0],), target_planes=planes)
-    down = sparse.kron(flat[0], sparse.eye_array(flat[1].shape[1]), "csr")
-    across = sparse.kron(sparse.eye_array(flat[0].shape[0]), flat[1], "csr")
-    return Mix((down, across[_order([m.shape[:2] for m in maps])]), target_planes=planes)
+    down = flat[0].kron(Sparse.of(np.eye(flat[1].shape[1])))
+    across = Sparse.of(np.eye(flat[0].shape[0])).kron(flat[1])
+    return Mix((down, across.with_rows(_order(maps))), target_planes=planes)
 
 
 @cache
@@ -71,8 +71,8 @@ def _direct(size: tuple[int, ...], kernel: int, stride: int, padding: int) -> Pl
     if kernel == stride == 1:
         return Plan(out, math.prod(out))
     taps = [_taps(length, kernel, stride, padding, count) for length, count in zip(size, out, strict=True)]
-    stages = _along_each_axis(taps, 1).stages
-    return Plan(out, math.prod(out), gather=Mix((reduce(lambda first, second: second @ first, stages),)))
+    gather = reduce(Sparse.kron, (Sparse.of(m.reshape(-1, m.shape[2])) for m in taps)).with_rows(_order(taps))
+    return Plan(out, math.prod(out), gather=Mix((gather,)))
 
 
 @cache

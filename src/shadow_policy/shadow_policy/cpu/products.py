@@ -1,4 +1,4 @@
-"""Matrix products for the shapes at which a BLAS is slow: few rows, or small matrices. It repacks them at each call."""
+"""Products of a few rows with constant weights. The work is reading the weights, which a BLAS would first repack."""
 
 import mmap
 from contextlib import suppress
@@ -8,80 +8,87 @@ import numpy as np
 import torch
 from numba import prange
 
+from shadow_core.jit import compiled, inlined
 from shadow_policy.cpu.lanes import WIDTH, broadcast, load, prefetch, store
 from shadow_policy.cpu.launch import Kernel
-from shadow_policy.cpu.mixing import NOTHING, Array
+from shadow_policy.cpu.mixing import Array
 
-AHEAD = 2048  # weights; how far the prefetch runs before the arithmetic
-DEPTH = 256  # terms at a time, so that they stay in the first cache for the next rows
-SMALL = 80_000  # numbers in the smallest of a product's three matrices
+STREAMS = 2  # places from which a thread reads in turn; the memory serves two faster than one
+PAIR = 2 * WIDTH  # weights that lie together: those of two terms, which as fp16 fill a cache line
+GROUP = 2 * STREAMS  # terms: a pair from each stream
+BLOCK = 64  # groups at a time, so that they stay in the first cache for the next rows
+
+
+@inlined
+def _add(sums: Any, weights: Any, left: Array, starts: Any, term: int) -> Any:
+    return (
+        sums[0] + weights * broadcast(left, starts[0] + term),
+        sums[1] + weights * broadcast(left, starts[1] + term),
+        sums[2] + weights * broadcast(left, starts[2] + term),
+        sums[3] + weights * broadcast(left, starts[3] + term),
+    )
+
+
+@compiled
+def _panel(left: Array, right: Any, bias: Array, out: Array, depth: int, row_step: int, task: int) -> None:
+    """One vector of columns in one plane. The sums of four rows stay in registers."""
+    _, rows, columns = out.shape
+    plane, column = divmod(task * WIDTH, columns)
+    groups, stream, last = -(-depth // GROUP), len(right) // STREAMS, (plane + 1) * rows - 1
+    begin, pace = task * groups * PAIR, -(-PAIR // -(-rows // 4))
+    for first in range(0, groups, BLOCK):
+        ahead = begin + (first + BLOCK) * PAIR  # the next block is fetched evenly, while all rows work on this one
+        for a in range(plane * rows, last + 1, 4):
+            b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+            starts = (a * row_step, b * row_step, c * row_step, d * row_step)
+            places = (a * columns + column, b * columns + column, c * columns + column, d * columns + column)
+            sums = (load(bias, column), load(bias, column), load(bias, column), load(bias, column))
+            if first:
+                sums = (load(out, places[0]), load(out, places[1]), load(out, places[2]), load(out, places[3]))
+            for group in range(first, min(first + BLOCK, depth // GROUP)):
+                for turn in range(STREAMS):
+                    at, term = begin + group * PAIR + turn * stream, group * GROUP + 2 * turn
+                    prefetch(right, ahead + turn * stream)
+                    sums = _add(sums, load(right, at), left, starts, term)
+                    sums = _add(sums, load(right, at + WIDTH), left, starts, term + 1)
+                ahead += pace
+            for rest in range(depth % GROUP if first + BLOCK >= groups else 0):
+                at = begin + (groups - 1) * PAIR + rest // 2 * stream + rest % 2 * WIDTH
+                sums = _add(sums, load(right, at), left, starts, (groups - 1) * GROUP + rest)
+            for row in range(4):
+                store(out, places[row], sums[row])
 
 
 @Kernel
-def _multiply(
-    left: Array, right: Any, bias: Array, out: Array, add: bool, depth: int,
-    row_step: int, term_step: int, panel_step: int, right_step: int,
-) -> None:  # fmt: skip
-    """The steps say how the flat operands are laid out. The sums of four rows stay in registers."""
-    planes, rows, columns = out.shape
-    panels = columns // WIDTH
-    for task in prange(planes * panels):
-        plane, panel = np.int64(task) // panels, np.int64(task) % panels
-        lefts, rights = plane * rows * depth, plane * depth * columns + panel * panel_step
-        outs = plane * rows * columns + panel * WIDTH
-        for first in range(0, depth, DEPTH):
-            for r0 in range(0, rows, 4):
-                r1, r2, r3 = min(r0 + 1, rows - 1), min(r0 + 2, rows - 1), min(r0 + 3, rows - 1)
-                a = b = c = d = load(bias, panel * WIDTH)
-                if add or first:
-                    a, b = load(out, outs + r0 * columns), load(out, outs + r1 * columns)
-                    c, d = load(out, outs + r2 * columns), load(out, outs + r3 * columns)
-                for term in range(first, min(first + DEPTH, depth)):
-                    at = lefts + term * term_step
-                    prefetch(right, rights + term * right_step + AHEAD)
-                    w = load(right, rights + term * right_step)
-                    a, b = a + w * broadcast(left, at + r0 * row_step), b + w * broadcast(left, at + r1 * row_step)
-                    c, d = c + w * broadcast(left, at + r2 * row_step), d + w * broadcast(left, at + r3 * row_step)
-                store(out, outs + r0 * columns, a)
-                store(out, outs + r1 * columns, b)
-                store(out, outs + r2 * columns, c)
-                store(out, outs + r3 * columns, d)
-
-
-def multiply(left: Array, right: Array, out: Array | None = None, bias: Array = NOTHING, *, add: bool = False) -> Array:
-    """`left @ right + bias` for each plane, into `out` or added to it. An operand may be a transposed view."""
-    (planes, rows, depth), columns = left.shape, right.shape[2]
-    out = np.empty((planes, rows, columns), np.float32) if out is None else out
-    if columns % WIDTH or min(rows * depth, depth * columns, rows * columns) > SMALL or right.size > 16 * left.size:
-        start = torch.from_numpy(bias if len(bias) else out)
-        operands = (torch.from_numpy(left), torch.from_numpy(right))
-        torch.baddbmm(start, *operands, beta=int(add or len(bias) > 0), out=torch.from_numpy(out))
-        return out
-    stored, steps = (left, (depth, 1)) if left.flags.c_contiguous else (left.transpose(0, 2, 1), (1, rows))
-    bias = bias if len(bias) else np.zeros(columns, np.float32)
-    _multiply(out.size * depth // 64, stored.ravel(), right.ravel(), bias, out, add, depth, *steps, WIDTH, columns)
-    return out
+def _multiply(left: Array, right: Any, bias: Array, out: Array, depth: int, row_step: int) -> None:
+    for task in prange(len(out) * (out.shape[2] // WIDTH)):
+        _panel(left, right, bias, out, depth, row_step, np.int64(task))
 
 
 class Packed:
-    """A constant right operand, stored in the order in which it is read. `half` keeps it as fp16."""
+    """A right operand of (planes, depth, columns), stored in the order in which it is read. `half` keeps it as fp16."""
 
     def __init__(self, matrices: Array, bias: Array, half: bool) -> None:
-        spare, kind = -matrices.shape[2] % WIDTH, torch.float16 if half else torch.float32
-        padded = torch.from_numpy(np.pad(matrices, [(0, 0), (0, 0), (0, spare)]) if spare else matrices)
-        self._planes, self._depth, self._columns = padded.shape
-        panels = padded.unflatten(2, (-1, WIDTH)).transpose(1, 2)
-        memory = mmap.mmap(-1, panels.numel() * kind.itemsize, mmap.MAP_PRIVATE)  # aligned, unlike NumPy's arrays
+        self._planes, self._depth, columns = matrices.shape
+        spare, kind = (0, -columns % WIDTH, 0, -self._depth % GROUP), torch.float16 if half else torch.float32
+        padded = torch.from_numpy(matrices)
+        padded = torch.nn.functional.pad(padded, spare) if any(spare) else padded
+        # (streams, planes, panels, groups, 2, WIDTH)
+        ordered = padded.unflatten(2, (-1, WIDTH)).unflatten(1, (-1, STREAMS, 2)).permute(2, 0, 4, 1, 3, 5)
+        memory = mmap.mmap(-1, ordered.numel() * kind.itemsize, mmap.MAP_PRIVATE)  # aligned, unlike NumPy's arrays
         with suppress(OSError):  # a kernel may be built without them
             memory.madvise(mmap.MADV_HUGEPAGE)
-        torch.frombuffer(memory, dtype=kind).view(panels.shape).copy_(panels)
+        torch.frombuffer(memory, dtype=kind).view(ordered.shape).copy_(ordered)
         self._weights = np.frombuffer(memory, np.uint16 if half else np.float32)
-        self._bias = np.pad(bias, (0, self._columns - len(bias)))
+        self._bias = np.pad(bias, (0, padded.shape[2] - len(bias)))
 
-    def __call__(self, left: Array) -> Array:
-        """(planes, rows, columns), with the columns rounded up to whole vectors."""
-        depth = self._depth
-        out = np.empty((self._planes, left.size // (self._planes * depth), self._columns), np.float32)
-        steps = (depth, 1, depth * WIDTH, WIDTH)
-        _multiply(out.size * depth // 16, left.ravel(), self._weights, self._bias, out, False, depth, *steps)
+    def __call__(self, left: Array, row_step: int | None = None) -> Array:
+        """(planes, rows, columns), with the columns rounded up to whole vectors.
+
+        The rows of `left` follow each other, or begin every `row_step` numbers, and so may overlap.
+        """
+        depth, row_step = self._depth, row_step or self._depth
+        rows = (left.size // self._planes - depth) // row_step + 1
+        out = np.empty((self._planes, rows, len(self._bias)), np.float32)
+        _multiply(out.size * depth // 8, left.ravel(), self._weights, self._bias, out, depth, row_step)
         return out
