@@ -11,6 +11,7 @@ from safetensors.numpy import save_file
 from sensor_msgs.msg import Image, JointState
 
 from benchmarks.drift import turned
+from shadow_bringup.descriptions import print_dataset
 from shadow_bringup.doctor import Doctor
 from shadow_bringup.graph_rig import reference_for
 from shadow_bringup.graphs import plan
@@ -22,7 +23,7 @@ from shadow_core.robot import load_robot
 from shadow_data.bags.types import STRING
 from shadow_data.dataset import Dataset
 from shadow_data.dataset_writer import DatasetWriter, NewEpisode
-from shadow_data.describe import describe_dataset, print_dataset
+from shadow_data.describe import describe_dataset
 from shadow_data.recorded_rig import RIG_TOPIC, RecordedRig
 from shadow_data.reference import reference_of
 from shadow_mask.watch import WatchNode

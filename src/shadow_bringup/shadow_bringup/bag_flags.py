@@ -1,6 +1,7 @@
 """The flags that say how to read a bag, which `convert` and `inspect` share."""
 
 from collections.abc import Callable, Sequence
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -42,6 +43,46 @@ Clock = Annotated[
 ]
 
 
+def _all_flags(
+    rig: Rig = None,
+    robot: Robot = None,
+    extrinsics: Extrinsics = None,
+    intrinsics: Intrinsics = None,
+    rate: Annotated[float | None, Option(help="Steps a second. By default the dataset's, or 10.")] = None,
+    image_topic: ImageTopic = None,
+    depth_topic: Annotated[
+        list[str] | None,
+        Option(metavar="[CAMERA=]TOPIC", help="By default depth in the colour image's frame and size."),
+    ] = None,
+    depth: Annotated[bool, Option(help="Keep depth.")] = True,
+    joint_topic: JointTopic = None,
+    joint_prefix: JointPrefix = None,
+    command_topic: CommandTopic = None,
+    gripper: Gripper = None,
+    clock: Clock = None,
+    delay: Annotated[
+        list[str] | None, Option(metavar="[CAMERA=]SECONDS", help="By which frames are stamped late, if not the rig's.")
+    ] = None,
+    keep_idle: Annotated[bool, Option("--keep-idle", help="Trim nothing.")] = False,
+    max_pause: Annotated[float | None, Option(metavar="SECONDS", help="Trim longer pauses. By default 0.3.")] = None,
+    split_pause: Annotated[float | None, Option(metavar="SECONDS", help="A longer pause ends an episode.")] = None,
+    split_topic: Annotated[
+        str | None, Option(metavar="TOPIC", help="A Bool that is true during episodes, or a message between each two.")
+    ] = None,
+    span: Annotated[
+        list[str] | None, Option(metavar="START:END", help="Once for each episode: seconds from the first frame.")
+    ] = None,
+) -> None:
+    """One for each field of `Options`."""
+
+
+def with_bag_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Makes a command's `**flags` stand for all of them."""
+    own = [each for each in signature(command).parameters.values() if each.kind != Parameter.VAR_KEYWORD]
+    command.__signature__ = Signature([*own, *signature(_all_flags).parameters.values()])  # type: ignore[attr-defined]
+    return command
+
+
 def by_camera(flag: str, values: Sequence[str] | None, read: Callable[[str], T]) -> dict[str, T]:
     """`[CAMERA=]VALUE` arguments. A value without a name is the first camera's."""
     found = {}
@@ -71,9 +112,8 @@ def read_options(**flags: Any) -> "Options":
 
     fields = {name: value for name, value in flags.items() if value is not None}
     fields |= read_calibrations(flags.get("extrinsics"), flags.get("intrinsics"))
-    fields["image_topic"] = by_camera("image-topic", flags.get("image_topic"), str)
-    fields["depth_topic"] = by_camera("depth-topic", flags.get("depth_topic"), str)
-    fields["delay"] = by_camera("delay", flags.get("delay"), str)
+    for name in ("image_topic", "depth_topic", "delay"):
+        fields[name] = by_camera(name.replace("_", "-"), flags.get(name), str)
     fields["span"] = [_span(text) for text in flags.get("span") or ()]
     if "rig" in fields:
         fields["rig"] = RecordedRig.of(rig.Rig.load(fields["rig"]))

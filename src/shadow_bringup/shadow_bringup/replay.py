@@ -1,10 +1,11 @@
 """Runs a demonstration's actions on a rig, with no policy. If the task then fails, the network is not to blame."""
 
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
@@ -16,27 +17,44 @@ from shadow_bridge.supervisor import Supervisor
 from shadow_camera.drivers import open_camera
 from shadow_camera.source import CameraError, FrameSource
 from shadow_core.cameras import Pixels
-from shadow_core.errors import ConfigError, MismatchError, ShadowError, unknown
+from shadow_core.errors import ConfigError, MismatchError, ShadowError
 from shadow_core.placement import source_from_base
 from shadow_core.poses import Pose, ToolTarget
 from shadow_core.progress import track
 from shadow_core.rig import Rig
 from shadow_core.robot import RobotState, load_robot
-from shadow_data.dataset import Dataset, Episode
+from shadow_data.bags.bag import one_bag
+from shadow_data.convert import convert
+from shadow_data.dataset import Dataset, Episode, is_dataset
 from shadow_data.video import VideoWriter
 from shadow_node.process import Process
 
 FRAME_SECONDS = 30.0
 
 
+@contextmanager
+def open_as_dataset(path: Path) -> Iterator[Dataset]:
+    """A dataset, or one bag converted for the while."""
+    if is_dataset(path):
+        yield Dataset(path)
+        return
+    one_bag(path)
+    with TemporaryDirectory() as folder:
+        convert([path], Path(folder))
+        yield Dataset(folder)
+
+
 def find_episode(dataset: Dataset, wanted: str) -> Episode:
     """By its name, or else by its place in the dataset, from 0."""
-    episodes = {episode.name: episode for episode in dataset.all_episodes}
-    if wanted in episodes:
-        return episodes[wanted]
-    if wanted.isdecimal() and int(wanted) < len(episodes):
-        return dataset.all_episodes[int(wanted)]
-    raise ConfigError(unknown("episode", wanted, episodes) + f" A number from 0 to {len(episodes) - 1} works too.")
+    episodes = dataset.all_episodes
+    if wanted.isdecimal() and all(episode.name != wanted for episode in episodes):
+        if int(wanted) >= len(episodes):
+            raise ConfigError(f"There is no episode {wanted}. The numbers go from 0 to {len(episodes) - 1}.")
+        return episodes[int(wanted)]
+    episode, *others = dataset.named([wanted])
+    if others:
+        raise ConfigError(f"'{wanted}' fits {1 + len(others)} episodes. Name one, such as {episode.name}.")
+    return episode
 
 
 @dataclass(frozen=True)

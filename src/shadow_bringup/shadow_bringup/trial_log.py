@@ -16,7 +16,7 @@ from shadow_core.errors import MismatchError
 from shadow_core.poses import Pose, ToolTarget
 from shadow_core.robot import load_robot
 from shadow_data.bags import types
-from shadow_data.bags.bag import BagReader, find_bags
+from shadow_data.bags.bag import BagReader, one_bag
 from shadow_data.bags.storage import BagError, Topic
 from shadow_data.dataset import Dataset, Episode
 from shadow_data.recorded_rig import RIG_TOPIC, RecordedRig
@@ -50,10 +50,7 @@ class TrialLog:
         log, robot, paths = cls(), None, []
         observations: dict[int, tuple[Topic, Any]] = {}  # where each is, since few of them led to a prediction
         joints: dict[int, tuple[int, Any]] = {}
-        bags = find_bags([path])
-        if len(bags) != 1:
-            raise BagError(f"{path} holds {len(bags)} bags. Name one trial's, such as {path}/episode_0000.")
-        with BagReader(bags[0]) as reader:
+        with BagReader(one_bag(path)) as reader:
             for topic, _, data, place in reader.records():
                 if topic.name.endswith(RIG_TOPIC):
                     robot = load_robot(RecordedRig.from_json(types.decode(topic, data).data).robot)

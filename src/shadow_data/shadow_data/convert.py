@@ -66,19 +66,19 @@ def convert(
     options, found, outcomes = options or Options(), find_bags(bags), []
     workers = workers or min(len(os.sched_getaffinity(0)), _MAX_WORKERS)
     with DatasetWriter(out) as writer, _Converter(writer, options, workers) as converter:
-        if writer.index and "rate" not in options.model_fields_set:
-            converter.options = options.replace(rate=writer.index.rate)
         for finish in [converter.begin(bag) for bag in found]:
             outcomes.append(finish())
             on_outcome(outcomes[-1], len(found))
     if any(outcome.fault for outcome in outcomes):
-        raise BagError(_describe_faults(outcomes))
+        raise BagError(describe_faults(outcomes))
     return outcomes
 
 
 class _Converter:
     def __init__(self, writer: DatasetWriter, options: Options, workers: int) -> None:
-        self.options, self._writer = options, writer
+        if writer.index and "rate" not in options.model_fields_set:
+            options = options.replace(rate=writer.index.rate)
+        self._options, self._digest, self._writer = options, options.digest(), writer
         self._known = {entry.source: entry.options for entry in writer.entries}
         self._bags, self._frames = ThreadPoolExecutor(workers), ThreadPoolExecutor(workers)
         self._stopping = threading.Event()
@@ -93,15 +93,14 @@ class _Converter:
 
     def begin(self, bag: Bag) -> Callable[[], Outcome]:
         """Starts on a bag. The returned function waits for it, and adds it to the dataset."""
-        digest = self.options.digest()
         try:
             source = bag.identity()
         except OSError as error:
             outcome = Outcome(bag, fault=f"It cannot be read: {error.strerror}.")
             return lambda: outcome
         if source in self._known and bag.files:
-            return lambda: Outcome(bag, known=True, other_options=self._known[source] != digest)
-        self._known[source], work = digest, [self._bags.submit(self._stage, bag)]
+            return lambda: Outcome(bag, known=True, other_options=self._known[source] != self._digest)
+        self._known[source], work = self._digest, [self._bags.submit(self._stage, bag)]
 
         def finish() -> Outcome:
             try:
@@ -109,7 +108,7 @@ class _Converter:
             except ShadowError as error:
                 return Outcome(bag, fault=str(error))
             try:
-                names = self._writer.add(staged.robot, self.options.rate, staged.episodes, source, digest)
+                names = self._writer.add(staged.robot, self._options.rate, staged.episodes, source, self._digest)
             except DatasetError as error:
                 for episode in staged.episodes:
                     episode.frames.discard()
@@ -123,7 +122,7 @@ class _Converter:
         if bag.is_being_recorded():
             raise BagError("It is still being recorded. Convert again when it has been kept.")
         with BagReader(bag, self._stopping, self._writer.staging) as reader:
-            demonstration = Demonstration.read(reader, self.options)
+            demonstration = Demonstration.read(reader, self._options)
             staged = [(take, self._writer.stage()) for take in demonstration.takes()]
             try:
                 takes = [self._extract(demonstration, take, frames) for take, frames in staged]
@@ -171,7 +170,7 @@ def _episode(demonstration: Demonstration, take: Take, frames: StagedFrames) -> 
     )
 
 
-def _describe_faults(outcomes: Sequence[Outcome]) -> str:
+def describe_faults(outcomes: Sequence[Outcome]) -> str:
     """Bags that share a cause share a line."""
     by_fault = defaultdict(list)
     for outcome in outcomes:
@@ -180,5 +179,7 @@ def _describe_faults(outcomes: Sequence[Outcome]) -> str:
     lines = [f"{', '.join(paths)}: {fault}" for fault, paths in by_fault.items()]
     if len(outcomes) == 1:
         return lines[0]
+    if len(by_fault) == 1 and all(outcome.fault for outcome in outcomes):
+        return f"All {len(outcomes)} bags were left out, for one cause. {outcomes[0].bag.path}: {outcomes[0].fault}"
     count = sum(map(len, by_fault.values()))
     return "\n  ".join([f"{count} of {len(outcomes)} bags left out.", *lines])

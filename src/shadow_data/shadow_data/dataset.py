@@ -162,6 +162,12 @@ class Dataset:
             wanted.update(found)
         return [episode for episode in self.all_episodes if episode.name in wanted]
 
+    def repeats(self) -> dict[str, str]:
+        """For each episode in use whose steps and stamps are those of an earlier one, the name of that one."""
+        firsts: dict[str, str] = {}
+        used = (entry for entry in self.index.episodes if not entry.excluded)
+        return {e.name: first for e in used if (first := firsts.setdefault(e.checksum, e.name)) != e.name}
+
     def state(self, step: int) -> RobotState:
         return RobotState(self.joints[step], float(self.width[step]))
 

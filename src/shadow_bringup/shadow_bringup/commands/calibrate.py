@@ -135,8 +135,8 @@ def apply(
     undo: Annotated[bool, Option("--undo", help="Take back the last correction, or these episodes' last.")] = False,
 ) -> None:
     """Correct a dataset's calibration, without converting again. The old one is kept."""
+    from shadow_bringup.tables import counted
     from shadow_data.recalibrate import recalibrate, restore
-    from shadow_data.tables import counted
 
     if undo and (extrinsics or intrinsics):
         raise ConfigError("--undo brings back the earlier calibration. Leave out --extrinsics and --intrinsics.")

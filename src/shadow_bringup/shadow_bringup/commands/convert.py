@@ -1,67 +1,46 @@
-import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from shadow_bringup import bag_flags as flags
+from shadow_bringup.bag_flags import read_options, with_bag_flags
 
 
+@with_bag_flags
 def convert(
     bags: Annotated[list[Path], Argument(help="Bag folders, .mcap, .db3 or .bag files, or folders of bags.")],
     out: Annotated[Path, Option(help="The dataset: a new one, or one to add to.")],
-    rig: flags.Rig = None,
-    robot: flags.Robot = None,
-    extrinsics: flags.Extrinsics = None,
-    intrinsics: flags.Intrinsics = None,
-    rate: Annotated[float | None, Option(help="Steps a second. By default the dataset's, or 10.")] = None,
-    image_topic: flags.ImageTopic = None,
-    depth_topic: Annotated[
-        list[str] | None,
-        Option(metavar="[CAMERA=]TOPIC", help="By default depth in the colour image's frame and size."),
-    ] = None,
-    depth: Annotated[bool, Option(help="Keep depth.")] = True,
-    joint_topic: flags.JointTopic = None,
-    joint_prefix: flags.JointPrefix = None,
-    command_topic: flags.CommandTopic = None,
-    gripper: flags.Gripper = None,
-    clock: flags.Clock = None,
-    delay: Annotated[
-        list[str] | None, Option(metavar="[CAMERA=]SECONDS", help="By which frames are stamped late, if not the rig's.")
-    ] = None,
-    keep_idle: Annotated[bool, Option("--keep-idle", help="Trim nothing.")] = False,
-    max_pause: Annotated[float | None, Option(metavar="SECONDS", help="Trim longer pauses. By default 0.3.")] = None,
-    split_pause: Annotated[float | None, Option(metavar="SECONDS", help="A longer pause ends an episode.")] = None,
-    split_topic: Annotated[
-        str | None, Option(metavar="TOPIC", help="A Bool that is true during episodes, or a message between each two.")
-    ] = None,
-    span: Annotated[
-        list[str] | None, Option(metavar="START:END", help="Once for each episode: seconds from the first frame.")
-    ] = None,
     workers: Annotated[int | None, Option(min=1, help="By default one a core, up to 8.")] = None,
+    **flags: Any,
 ) -> None:
     """Turn bags into a dataset, or add new ones to it.
 
     A bag that cannot be converted is named and left out, and the exit status is then 1.
     """
-    given = {name: value for name, value in locals().items() if name not in ("bags", "out", "workers")}
+    from shadow_bringup.descriptions import print_outcomes
     from shadow_core.progress import progress_bars
     from shadow_data import convert as conversion
-    from shadow_data.tables import print_outcomes
 
-    options, outcomes = flags.read_options(**given), []
+    options, bars = read_options(**flags), progress_bars()
+    outcomes: list[conversion.Outcome] = []
+    bar = bars.add_task("Converting bags", total=None)
+
+    def note(outcome: conversion.Outcome, total: int) -> None:
+        outcomes.append(outcome)
+        if outcome.fault:
+            bars.update(bar, description=f"Converting bags, {sum(bool(o.fault) for o in outcomes)} left out")
+        bars.update(bar, total=total, advance=1)
+
     try:
-        with progress_bars() as bars:
-            bar = bars.add_task("Converting bags", total=None)
-
-            def note(outcome: conversion.Outcome, total: int) -> None:
-                outcomes.append(outcome)
-                bars.update(bar, total=total, advance=1)
-
+        with bars:
             conversion.convert(bags, out, options, workers=workers, on_outcome=note)
-    finally:
-        print_outcomes(outcomes, out, masks=not isinstance(sys.exception(), KeyboardInterrupt))
+    except (conversion.BagError, KeyboardInterrupt) as error:
+        print_outcomes(outcomes, out, masks=isinstance(error, conversion.BagError))
+        if isinstance(error, KeyboardInterrupt) and any(outcome.fault for outcome in outcomes):
+            typer.echo(conversion.describe_faults(outcomes), err=True)
+        raise
+    print_outcomes(outcomes, out)
 
 
 def register(app: typer.Typer) -> None:

@@ -29,17 +29,17 @@ def export(
     task: Annotated[str, Option(help="The task in words, for policies that read it.")] = "demonstration",
 ) -> None:
     """Write a dataset with the edit applied, for another policy's trainer."""
+    from shadow_bringup.tables import counted
     from shadow_core.progress import progress_bars
     from shadow_data import exports
-    from shadow_data.tables import counted
     from shadow_data.targets import open_dataset, place_targets
     from shadow_training.appearance import with_appearance
     from shadow_training.frames import FrameEditor, check_virtual_robots
     from shadow_training.targets import edit_settings
 
+    exports.check_destination(form, out)
     dataset = open_dataset(path)
     targets = place_targets(dataset, target or (), placement or ())
-    exports.check_destination(form, out)
     settings = with_appearance(
         dataset, edit_settings(dataset, targets, method, _size(size), camera or (), margin, depth)
     )

@@ -21,12 +21,14 @@ def import_file(
     size: Annotated[int, Option(min=16, max=2048, help="The side of the pictures that a replay renders.")] = 84,
 ) -> None:
     """Read another project's demonstrations or checkpoint."""
+    from shadow_bringup.tables import counted
     from shadow_core.errors import ConfigError
     from shadow_core.progress import track
     from shadow_core.specs import RobotSpec
     from shadow_data.robomimic import ImportOptions, import_robomimic, is_hdf5
-    from shadow_data.tables import counted
 
+    if not path.exists():
+        raise ConfigError(f"{path} does not exist.")
     if replay_on:
         if robot or camera or extrinsics or intrinsics:
             raise ConfigError("A replay renders robosuite's agentview. Leave out --robot and the camera's options.")

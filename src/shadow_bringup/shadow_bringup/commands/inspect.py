@@ -1,12 +1,13 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from shadow_bringup import bag_flags as flags
+from shadow_bringup.bag_flags import read_options, with_bag_flags
 
 
+@with_bag_flags
 def inspect(
     path: Annotated[Path, Argument(help="A bag, a folder of bags, a dataset, a checkpoint or a training folder.")],
     as_json: Annotated[bool, Option("--json", help="Print JSON, and nothing else on stdout.")] = False,
@@ -23,16 +24,7 @@ def inspect(
         Path | None,
         Option(metavar="FILE.html", help="For a trial's bag. [default: the bag's name, beside results.json]"),
     ] = None,
-    rig: flags.Rig = None,
-    robot: flags.Robot = None,
-    extrinsics: flags.Extrinsics = None,
-    intrinsics: flags.Intrinsics = None,
-    image_topic: flags.ImageTopic = None,
-    joint_topic: flags.JointTopic = None,
-    joint_prefix: flags.JointPrefix = None,
-    command_topic: flags.CommandTopic = None,
-    gripper: flags.Gripper = None,
-    clock: flags.Clock = None,
+    **flags: Any,
 ) -> None:
     """Describe a bag, a dataset or a checkpoint. For a bag, it shows what `shadow convert` would make of it.
 
@@ -43,18 +35,7 @@ def inspect(
     if page or dataset or checkpoint or (trial_view.find_trial(path) and not (as_json or sheet)):
         typer.echo(trial_view.show_trial(path, page, dataset, checkpoint))
         return
-    options = flags.read_options(
-        rig=rig,
-        robot=robot,
-        extrinsics=extrinsics,
-        intrinsics=intrinsics,
-        image_topic=image_topic,
-        joint_topic=joint_topic,
-        joint_prefix=joint_prefix,
-        command_topic=command_topic,
-        gripper=gripper,
-        clock=clock,
-    )
+    options = read_options(**flags)
     inspection.inspect(path, options, as_json=as_json, sheet=sheet, episodes=episode or (), masks=masks)
 
 

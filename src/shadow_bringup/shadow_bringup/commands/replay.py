@@ -16,16 +16,13 @@ def replay(
     """Run a recorded demonstration on an arm, through the guard. Any key stops a real arm."""
     import math
     from contextlib import ExitStack
-    from tempfile import TemporaryDirectory
 
     from shadow_bridge.supervisor import Measured, Stopped, Supervisor
     from shadow_bringup.graph_rig import complete_rig
-    from shadow_bringup.replay import Replay, find_episode
-    from shadow_core.errors import ConfigError
+    from shadow_bringup.replay import Replay, find_episode, open_as_dataset
+    from shadow_core.files import require_new
     from shadow_core.poses import Pose
     from shadow_core.rig import Rig
-    from shadow_data.convert import convert
-    from shadow_data.dataset import Dataset, is_dataset
     from shadow_operator.terminal import keyboard, read_keys
 
     class AnyKeyStops(Supervisor):
@@ -33,14 +30,11 @@ def replay(
             if read_keys(0):
                 raise Stopped("Stopped by a key.")
 
-    if video and (video.exists() or video.suffix != ".mp4"):
-        raise ConfigError(f"--video takes the name of a new .mp4 file, not {video}.")
+    if video:
+        require_new(video, ".mp4", "--video")
     loaded = complete_rig(Rig.load(rig), robot_ip)
     with ExitStack() as stack:
-        if not is_dataset(demonstration):
-            bag, demonstration = demonstration, Path(stack.enter_context(TemporaryDirectory())) / "dataset"
-            convert([bag], demonstration)
-        dataset = Dataset(demonstration)
+        dataset = stack.enter_context(open_as_dataset(demonstration))
         plan = Replay.plan(loaded, dataset, find_episode(dataset, episode))
         metres, radians = plan.source_from_base.distance_to(Pose())
         typer.echo(

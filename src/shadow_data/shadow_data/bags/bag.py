@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import hashlib
+import os
 import re
 import shutil
 import tempfile
@@ -77,11 +78,20 @@ def find_bags(paths: Sequence[Path]) -> list[Bag]:
     return list({(*bag.files, bag.path)[0].resolve(): bag for bag in bags}.values())
 
 
+def one_bag(path: Path) -> Bag:
+    bag, *others = find_bags([path])
+    if others:
+        raise BagError(f"{path} holds {1 + len(others)} bags. Name one of them, such as {bag.path}.")
+    return bag
+
+
 def bags_in(path: Path) -> list[Bag]:
     if path.name == _METADATA:
         return bags_in(path.parent)
     if not path.is_dir():
         return [_of_files([path])] if _is_bag_file(path) else []
+    if not os.access(path, os.R_OK | os.X_OK):
+        return [] if path.name == "lost+found" else [Bag(path.name, path, ())]
     children = sorted((child for child in path.iterdir() if not child.name.startswith(".")), key=_natural)
     files = list(filter(_is_bag_file, children))
     files = [file for file in files if file.suffix != ".zstd" or file.with_suffix("") not in files]  # unpacked by play
@@ -89,7 +99,7 @@ def bags_in(path: Path) -> list[Bag]:
     bags = [_of_files(group) for group in _group(files, described)]
     if len(bags) == 1 and (described or len(files) > 1 or _parts(files[0])["base"] == path.resolve().name):
         bags = [Bag(path.resolve().name, path, bags[0].files)]
-    folders = [child for child in children if child.is_dir() and not (child / ".zgroup").exists()]
+    folders = [child for child in children if child.is_dir() and not os.path.lexists(child / ".zgroup")]
     bags += [bag for folder in folders for bag in bags_in(folder)]
     return bags or [Bag(path.name, path, ())] * described
 
@@ -148,6 +158,8 @@ class BagReader(ExitStack):
     """
 
     def __init__(self, bag: Bag, stopping: Event | None = None, scratch: Path | None = None) -> None:
+        if not all(os.access(path, os.R_OK) for path in (bag.path, *bag.files)):
+            raise BagError("This user has no permission to read it.")
         if not bag.files:
             raise BagError("It is no bag and holds none. Shadow reads .mcap, .db3 and ROS 1 .bag files.")
         super().__init__()

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from shadow_core.cameras import MAX_DEPTH_OFFSET_NS, Camera, Pixels
 from shadow_core.robot import RobotState, load_robot
 from shadow_data.bags import types
-from shadow_data.bags.bag import BagReader, find_bags
+from shadow_data.bags.bag import BagReader, one_bag
 from shadow_data.bags.images import ImageFormat, read_pixels
 from shadow_data.bags.recording import Recording, matching
 from shadow_data.bags.storage import BagError, Topic
@@ -180,9 +180,7 @@ def _check_length(seconds: float) -> None:
 @contextmanager
 def _open_bag(path: Path) -> Iterator[BagReader]:
     """For a path that is one bag. Errors name it."""
-    bag, *others = find_bags([path])
-    if others:
-        raise BagError(f"{path} holds {1 + len(others)} bags. Name one of them, such as {bag.path}.")
+    bag = one_bag(path)
     try:
         with BagReader(bag) as reader:
             yield reader

@@ -1,5 +1,6 @@
 """What every export writes. Joints are not among it: they would tell a policy which robot is real."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from shadow_data.dataset import Dataset, Episode
 
 SETTINGS_FILE = "shadow_edit.yaml"
 ACTION_NAMES = ("x", "y", "z", "r00", "r01", "r02", "r10", "r11", "r12", "width")
+_BATCH_BYTES = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,12 @@ class Edited:
     def shape(self) -> tuple[int, int, int]:
         return self.settings.size[1], self.settings.size[0], 3
 
-    def pictures(self, episode: Episode) -> Iterator[dict[str, Pixels]]:
-        return (self.edit(episode, step).images for step in range(episode.start, episode.stop))
+    def pictures(self, episode: Episode) -> Iterator[tuple[slice, dict[str, Pixels]]]:
+        """A few steps at a time: which of the episode's they are, and each camera's (steps, H, W, 3)."""
+        steps, size = range(episode.start, episode.stop), max(1, _BATCH_BYTES // math.prod(self.shape))
+        for first in range(0, len(steps), size):
+            batch = [self.edit(episode, step).images for step in steps[first : first + size]]
+            yield np.s_[first : first + len(batch)], {c: np.array([images[c] for images in batch]) for c in batch[0]}
 
     def states(self, episode: Episode) -> Floats:
         """The measured tool pose and width, laid out as actions are."""

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from shadow_core.cameras import Pixels
 from shadow_core.errors import ConfigError
+from shadow_data.dataset import Episode
 from shadow_data.exports.edited import ACTION_NAMES, SETTINGS_FILE, Edited
 
 _FILES_PER_CHUNK, _FILE_MB = 1000, 100
+_EPISODES_AT_ONCE = 100
 _FILE = "chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 _FIRST_FILE = _FILE.format(chunk_index=0, file_index=0)
 _QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
@@ -30,53 +34,93 @@ _TASKS_INDEX = {
 Columns = Mapping[str, np.ndarray]
 
 
+class _Parquet(ExitStack):
+    """A file that grows by row groups."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._path, self.size = path, 0
+
+    def add(self, table: Any) -> None:
+        if not self.size:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._writer = self.enter_context(pq.ParquetWriter(self._path, table.schema, use_dictionary=False))
+        self._writer.write_table(table)
+        self.size += table.nbytes
+
+
 def write(edited: Edited, out: Path) -> None:
-    dataset = edited.dataset
-    if dataset.rate != (fps := round(dataset.rate)):
-        raise ConfigError(f"LeRobot needs a whole number of steps a second, not {dataset.rate:g}. Convert with --rate.")
-    keys = {camera: f"observation.images.{camera}" for camera in edited.settings.cameras}
-    rows, all_columns, all_levels, waiting, files, start = [], [], [], [], 0, 0
-    for number, episode in enumerate(dataset.episodes):
-        steps = np.arange(len(episode))
-        columns: Columns = {
-            "observation.state": edited.states(episode).astype(np.float32),
-            "action": edited.actions(episode).astype(np.float32),
-            "timestamp": (steps / fps).astype(np.float32),
-            "frame_index": steps,
-            "episode_index": np.full_like(steps, number),
-            "index": start + steps,
-            "task_index": np.zeros_like(steps),
-        }
-        images: dict[str, list[dict[str, Any]]] = {key: [] for key in keys.values()}
-        levels = {key: np.zeros((3, 256)) for key in keys.values()}
-        for pictures in edited.pictures(episode):
-            for camera, rgb in pictures.items():
-                png = cv2.imencode(".png", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1]
-                images[keys[camera]].append({"bytes": png.tobytes(), "path": None})
-                levels[keys[camera]] += [cv2.calcHist([rgb], [c], None, [256], [0, 256]).ravel() for c in range(3)]
-        arrays = {key: pa.array(pngs, _IMAGE) for key, pngs in images.items()}
-        waiting.append(pa.table(arrays | {name: _arrow(values) for name, values in columns.items()}))
+    rate, episodes = edited.dataset.rate, edited.dataset.episodes
+    if rate != (fps := round(rate)):
+        raise ConfigError(f"LeRobot needs a whole number of steps a second, not {rate:g}. Convert with --rate.")
+    columns = _columns(edited, fps)
+    levels = {_key(camera): np.zeros((3, 256)) for camera in edited.settings.cameras}
+    rows, files, stop, data = [], 0, 0, None
+    with _Parquet(out / "meta/episodes" / _FIRST_FILE) as listing, ExitStack() as open_file:
+        for number, episode in enumerate(episodes):
+            if data is None or data.size > _FILE_MB * 1e6:
+                open_file.close()
+                (chunk, file), files = divmod(files, _FILES_PER_CHUNK), files + 1
+                data = open_file.enter_context(
+                    _Parquet(out / "data" / _FILE.format(chunk_index=chunk, file_index=file))
+                )
+            start, stop = stop, stop + len(episode)
+            own = {name: values[start:stop] for name, values in columns.items()}
+            own_levels = _write_episode(edited, episode, own, data)
+            levels = {key: levels[key] + own_levels[key] for key in levels}
+            statistics = _statistics(own, own_levels)
+            rows.append(
+                {"episode_index": number, "tasks": [edited.task], "length": len(episode)}
+                | {"data/chunk_index": chunk, "data/file_index": file}
+                | {"dataset_from_index": start, "dataset_to_index": stop}
+                | {f"stats/{key}/{name}": value for key, found in statistics.items() for name, value in found.items()}
+                | {"meta/episodes/chunk_index": 0, "meta/episodes/file_index": 0}
+            )
+            if len(rows) == _EPISODES_AT_ONCE or episode is episodes[-1]:
+                listing.add(pa.Table.from_pylist(rows))
+                rows.clear()
 
-        chunk, file = divmod(files, _FILES_PER_CHUNK)
-        row = {"episode_index": number, "tasks": [edited.task], "length": len(episode)}
-        row |= {"data/chunk_index": chunk, "data/file_index": file}
-        row |= {"dataset_from_index": start, "dataset_to_index": (start := start + len(episode))}
-        row |= {f"stats/{key}/{s}": v for key, found in _statistics(columns, levels).items() for s, v in found.items()}
-        rows.append(row | {"meta/episodes/chunk_index": 0, "meta/episodes/file_index": 0})
-        all_columns.append(columns)
-        all_levels.append(levels)
-        if sum(table.nbytes for table in waiting) > _FILE_MB * 1e6 or episode is dataset.episodes[-1]:
-            _write_tables(out / "data" / _FILE.format(chunk_index=chunk, file_index=file), waiting)
-            waiting, files = [], files + 1
-
-    _write_tables(out / "meta/episodes" / _FIRST_FILE, [pa.Table.from_pylist(rows)])
     tasks = pa.table({"task_index": [0], "task": [edited.task]}, metadata={"pandas": json.dumps(_TASKS_INDEX)})
-    _write_tables(out / "meta/tasks.parquet", [tasks])
-    columns = {name: np.concatenate([part[name] for part in all_columns]) for name in all_columns[0]}
-    levels = {key: np.sum([part[key] for part in all_levels], axis=0) for key in keys.values()}
+    pq.write_table(tasks, out / "meta/tasks.parquet")
     (out / "meta/stats.json").write_text(json.dumps(_statistics(columns, levels), indent=1))
     (out / "meta/info.json").write_text(json.dumps(_info(edited, fps, columns, list(levels)), indent=1))
     edited.settings.save(out / "meta" / SETTINGS_FILE)
+
+
+def _key(camera: str) -> str:
+    return f"observation.images.{camera}"
+
+
+def _columns(edited: Edited, fps: int) -> Columns:
+    """All but the pictures."""
+    episodes = edited.dataset.episodes
+    steps = np.concatenate([np.arange(len(episode)) for episode in episodes])
+    return {
+        "observation.state": np.concatenate([*map(edited.states, episodes)], dtype=np.float32),
+        "action": np.concatenate([*map(edited.actions, episodes)], dtype=np.float32),
+        "timestamp": (steps / fps).astype(np.float32),
+        "frame_index": steps,
+        "episode_index": np.cumsum(steps == 0) - 1,
+        "index": np.arange(len(steps)),
+        "task_index": np.zeros_like(steps),
+    }
+
+
+def _write_episode(edited: Edited, episode: Episode, columns: Columns, data: _Parquet) -> Columns:
+    """Returns how often each channel of each camera has each of its 256 values."""
+    levels = {_key(camera): np.zeros((3, 256)) for camera in edited.settings.cameras}
+    for rows, pictures in edited.pictures(episode):
+        images = {}
+        for camera, batch in pictures.items():
+            images[_key(camera)] = pa.array([{"bytes": _png(rgb), "path": None} for rgb in batch], _IMAGE)
+            tall = batch.reshape(-1, *batch.shape[2:])
+            levels[_key(camera)] += [cv2.calcHist([tall], [c], None, [256], [0, 256]).ravel() for c in range(3)]
+        data.add(pa.table(images | {name: _arrow(values[rows]) for name, values in columns.items()}))
+    return levels
+
+
+def _png(rgb: Pixels) -> bytes:
+    return cv2.imencode(".png", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1].tobytes()
 
 
 def _info(edited: Edited, fps: int, columns: Columns, images: list[str]) -> dict[str, Any]:
@@ -110,7 +154,7 @@ def _statistics(columns: Columns, levels: Columns) -> dict[str, dict[str, Any]]:
     for name, column in columns.items():
         values = column.reshape(len(column), -1).astype(float)
         figures = {key: getattr(values, key)(axis=0) for key in ("min", "max", "mean", "std")}
-        figures |= {key: np.quantile(values, share, axis=0) for key, share in _QUANTILES.items()}
+        figures |= dict(zip(_QUANTILES, np.quantile(values, list(_QUANTILES.values()), axis=0), strict=True))
         found[name] = {key: figure.tolist() for key, figure in figures.items()} | {"count": count}
     for name, counts in levels.items():
         scale, shares = np.linspace(0, 1, 256), counts / counts.sum(axis=1, keepdims=True)
@@ -123,11 +167,3 @@ def _statistics(columns: Columns, levels: Columns) -> dict[str, dict[str, Any]]:
 
 def _arrow(values: np.ndarray) -> Any:
     return pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1]) if values.ndim > 1 else pa.array(values)
-
-
-def _write_tables(path: Path, tables: list[Any]) -> None:
-    """One row group each."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with pq.ParquetWriter(path, tables[0].schema) as writer:
-        for table in tables:
-            writer.write_table(table)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from shadow_core.poses import Floats
 from shadow_core.robot import load_robot
+from shadow_core.rotations import quat_from_matrix
 from shadow_data.exports.edited import Edited
 
 _GYM = 2  # robomimic's type for an environment that is not robosuite's
@@ -37,15 +37,15 @@ def write(edited: Edited, out: Path) -> None:
                 camera: demo.create_dataset(f"obs/{camera}_image", (steps, *edited.shape), np.uint8)
                 for camera in edited.settings.cameras
             }
-            for step, pictures in enumerate(edited.pictures(episode)):
-                for camera, picture in pictures.items():
-                    images[camera][step] = picture
+            for rows, pictures in edited.pictures(episode):
+                for camera, batch in pictures.items():
+                    images[camera][rows] = batch
 
 
 def _quaternions(rows: Floats, reference: Floats) -> Floats:
     """xyzw, with signs that do not jump: a tool that points down is half a turn, where the usual sign flips."""
     first, second = rows[:, 3:6], rows[:, 6:9]
-    quats = Rotation.from_matrix(np.stack([first, second, np.cross(first, second)], axis=1)).as_quat()
+    quats = np.array([*map(quat_from_matrix, np.stack([first, second, np.cross(first, second)], axis=1))])
     agreement = (quats * np.vstack([reference, quats[:-1]])).sum(axis=1)
     return quats * np.cumprod(np.where(agreement < 0, -1, 1))[:, None]
 

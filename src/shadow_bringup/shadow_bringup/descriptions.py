@@ -1,0 +1,131 @@
+"""Bags, datasets, checkpoints and conversions in the terminal, from the plain data that `--json` prints."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from shadow_bringup.tables import counted, print_table
+from shadow_core.rig_camera import Exposure
+from shadow_data.convert import Outcome
+from shadow_data.dataset import Dataset
+from shadow_data.describe import Description
+from shadow_data.mask_fit import REMEDY, mask_fits, with_fit
+
+
+def print_bag(bag: Description) -> None:
+    files = counted(len(bag["files"]), "file")
+    print(f"{bag['path']}: a bag of {bag['seconds']:.1f} s, {bag['bytes'] / 1e6:.1f} MB in {files}.")
+    rows = [
+        (
+            topic["name"],
+            topic["type"],
+            topic["messages"],
+            f"{topic['messages'] / bag['seconds']:.1f}" if bag["seconds"] and topic["messages"] > 1 else "",
+            " ".join(filter(None, ["x".join(map(str, topic.get("size") or ())), topic.get("encoding")])),
+        )
+        for topic in bag["topics"]
+    ]
+    print_table(("topic", "type", "messages", "Hz", "images"), rows)
+    if bag["fault"]:
+        print(*(f"{damage}." for damage in bag["damage"]), f"It does not convert. {bag['fault']}")
+        return
+    print(f"Robot: {bag['robot']}")
+    _print_cameras(bag["cameras"])
+    _print_episodes(bag["episodes"])
+
+
+def print_dataset(dataset: Description) -> None:
+    episodes = dataset["episodes"]
+    excluded = sum(episode["excluded"] for episode in episodes)
+    print(
+        f"{dataset['path']}: a dataset of {dataset['robot']} at {dataset['rate']:g} Hz, with"
+        f" {counted(len(episodes) - excluded, 'episode')} of {dataset['steps']} steps"
+        + f", and {excluded} excluded" * bool(excluded)
+        + f". Depth: {', '.join(dataset['depth']) or 'none'}."
+    )
+    for number, cameras in enumerate(dataset["calibrations"]):
+        _print_cameras(cameras, f"Calibration {number}, camera")
+    rows = [(e["name"], e["steps"], e["calibration"], "yes" * e["excluded"]) for e in episodes]
+    _print_remarked(("episode", "steps", "calibration", "excluded"), rows, episodes)
+
+
+def print_checkpoint(checkpoint: Description) -> None:
+    edit, (width, height) = checkpoint["edit"], checkpoint["edit"]["size"]
+    print(f"{checkpoint['path']}: a checkpoint of the method {edit['method']}, weights {checkpoint['weights_digest']}.")
+    print(f"Source: {checkpoint['source']}")
+    for name, target in zip(checkpoint["targets"], edit["targets"], strict=True):
+        place = ", ".join(f"{metres:.3f}" for metres in target["source_from_base"]["translation"])
+        print(f"Target: {name}, its base at ({place}) m")
+    _print_cameras(edit["cameras"])
+    print(f"Reference pictures: {', '.join(checkpoint['reference']['backgrounds']) or 'none'}")
+    for name, settings in checkpoint["reference"]["exposures"].items():
+        print(f"Recorded with {Exposure(**settings)} on {name}")
+    print(f"Pictures of {width}x{height} at {checkpoint['rate']:g} Hz, for {checkpoint['max_steps']} steps at most")
+    for part in ("network", "origin"):
+        plain = (f"{key} {value}" for key, value in checkpoint[part].items() if not isinstance(value, dict))
+        print(f"{part.capitalize()}: {', '.join(plain)}")
+
+
+def print_outcomes(outcomes: Sequence[Outcome], dataset: Path, *, masks: bool = True) -> None:
+    if added := [episode for outcome in outcomes for episode in outcome.added]:
+        data, names = Dataset(dataset), {episode.name for episode in added}
+        fits = mask_fits(data, [episode for episode in data.all_episodes if masks and episode.name in names])
+        _print_episodes([with_fit({"name": e.name, "steps": e.steps, **asdict(e.findings)}, fits) for e in added])
+        print(f"Added {counted(len(added), 'episode')} of {sum(e.steps for e in added)} steps to {dataset}.")
+        if repeats := [(name, first) for name, first in data.repeats().items() if name in names]:
+            print(
+                f"Of these, {len(repeats)} had the same steps as an earlier one, such as {' after '.join(repeats[0])}."
+                " `shadow exclude` leaves out a bag that was copied or renamed."
+            )
+    if known := sum(outcome.known for outcome in outcomes):
+        print(f"{dataset} already had {counted(known, 'bag')}.")
+    if other := sum(outcome.other_options for outcome in outcomes):
+        print(
+            f"The flags differ from those that {counted(other, 'bag')} had then, and change nothing there. Correct a"
+            " calibration with `shadow calibrate apply`; for anything else, convert into a new folder."
+        )
+
+
+def _print_cameras(cameras: Description, label: str = "Camera") -> None:
+    for name, camera in cameras.items():
+        lens, pose = camera["intrinsics"], camera["extrinsics"]
+        place = ", ".join(f"{metres:.3f}" for metres in pose["translation"])
+        print(
+            f"{label} '{name}': {lens['width']}x{lens['height']}, focal length {lens['fx']:.0f} px,"
+            f" at ({place}) m in {pose['parent_frame']}"
+        )
+
+
+def _print_remarked(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], episodes: Sequence[Mapping[str, Any]]
+) -> None:
+    """Adds each episode's warnings to its row, and its mask's score where the episodes have one."""
+    scored = any("mask_score" in episode for episode in episodes)
+    scores = ["?" if (score := episode.get("mask_score")) is None else f"{score:.2f}" for episode in episodes]
+    cells = zip(rows, scores, episodes, strict=True)
+    print_table(
+        (*headings, *["mask"] * scored, "warnings"),
+        [(*row, *[score] * scored, "; ".join(episode["warnings"])) for row, score, episode in cells],
+    )
+    if any(episode.get("mask_off") for episode in episodes):
+        print(REMEDY)
+
+
+def _print_episodes(episodes: Sequence[Mapping[str, Any]]) -> None:
+    """Each has a `name`, `steps` and the fields of `Findings`."""
+    headings = ("episode", "steps", "seconds", "idle", "dropped", "gap (ms)", "skew (ms)", "actions")
+    rows = [
+        (
+            episode["name"],
+            episode["steps"],
+            f"{episode['seconds']:.1f}",
+            episode["trimmed"],
+            episode["dropped_frames"],
+            round(episode["longest_gap"] * 1000) or "",
+            round(episode["skew"] * 1000),
+            episode["actions"],
+        )
+        for episode in episodes
+    ]
+    _print_remarked(headings, rows, episodes)
