@@ -1,11 +1,13 @@
 """Camera frames, each paired with the robot's joints at the moment of its capture."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 from rclpy.publisher import Publisher
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, Image, JointState
 
 from shadow_core.cameras import MAX_DEPTH_OFFSET_NS, Camera, Depth, Intrinsics
@@ -15,10 +17,13 @@ from shadow_core.robot import RobotState, load_robot
 from shadow_node import qos
 from shadow_node.base import ShadowNode
 from shadow_node.joints import JointReader
+from shadow_node.mailbox import Mailbox
 from shadow_node.messages import depth_from_msg, intrinsics_from_msg, msg_from_stamp, stamp_from_msg
 
 WAITING_FRAMES = 4  # for each camera, while their joints or their depth are on the way
 SAME_CAPTURE_NS = 5_000_000  # depth that is stamped this near to a frame is its own; no later one is waited for
+PATIENCE_SECONDS = 3.0  # of dropped frames before a warning, since some are normal while the nodes find each other
+JOINTS = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)  # a second of the fastest drivers'
 
 
 class Feed:
@@ -39,7 +44,8 @@ class Feed:
         self._depths: dict[str, deque[Image]] = {name: deque(maxlen=2 * WAITING_FRAMES) for name in deep}
         self._joints = JointHistory()
         self._subscriptions: list[Any] = []
-        self._dropped, self._misses = 0, dict.fromkeys(cameras, 0)
+        self._dropped = 0
+        self._dropping_since: dict[str, float] = {}
 
     @property
     def calibration(self) -> dict[str, Camera] | None:
@@ -61,8 +67,17 @@ class Feed:
         if self._subscriptions:
             return
         subscribe, rig = self._node.create_subscription, self._rig
+        # Joints come far more often than frames, and wake the node only while a frame waits for them.
+        self._readings = Mailbox(
+            self._node,
+            JointState,
+            "joint_states",
+            JOINTS,
+            awaited=lambda: any(self._waiting.values()),
+            on_message=self._on_joints,
+        )
         self._subscriptions = [
-            subscribe(JointState, "joint_states", self._on_joints, qos.RECENT),
+            self._readings.subscription,
             *(subscribe(Image, rig.image_topic(n), partial(self._on_image, n), qos.FEW) for n in rig.cameras),
             *(subscribe(Image, rig.depth_topic(n), partial(self._on_depth, n), qos.FEW) for n in self._depths),
             *(
@@ -84,23 +99,24 @@ class Feed:
         if camera not in self._published:
             self._published[camera] = intrinsics_from_msg(msg)
 
-    def _on_joints(self, msg: JointState) -> None:
-        if (state := self._reader.read(msg)) is None:
-            return
-        self._joints.add(stamp_from_msg(msg.header.stamp), state)
+    def _on_joints(self, *first: JointState) -> None:
+        for msg in [*first, *(msg for msg, _ in self._readings.take())]:
+            if (state := self._reader.read(msg)) is not None:
+                if self._joints.newest < 0:  # the frames before the first joints say nothing about the clocks
+                    self._dropping_since.clear()
+                self._joints.add(stamp_from_msg(msg.header.stamp), state)
         for camera in self._waiting:
             self._deliver(camera)
 
     def _on_image(self, camera: str, msg: Image) -> None:
-        missing = ", ".join(map(self._rig.info_topic, self._uncalibrated()))
-        self._node.diagnostics.problem("intrinsics", missing and f"Waiting for {missing}.")
-        if missing:
+        if self._uncalibrated():
+            self._drop(camera, msg)
             return
         waiting = self._waiting[camera]
         waiting.append(self._undelayed(camera, msg))
+        self._on_joints()
         if len(waiting) > WAITING_FRAMES:
             self._drop(camera, waiting.popleft())
-        self._deliver(camera)
 
     def _on_depth(self, camera: str, msg: Image) -> None:
         self._depths[camera].append(self._undelayed(camera, msg))
@@ -127,23 +143,24 @@ class Feed:
             if state is None or self._lacks_depth(camera, stamp):
                 self._drop(camera, msg)
                 continue
-            self._node.diagnostics.problem("joints", None)
-            self._misses[camera] = 0
+            self._node.diagnostics.problem(f"{camera} frames", None)
+            self._dropping_since.pop(camera, None)
             self._on_frame(camera, msg, state)
 
     def _drop(self, camera: str, msg: Image) -> None:
         self._dropped += 1
-        self._misses[camera] += 1
         self._node.diagnostics.show("dropped frames", self._dropped)
-        if self._misses[camera] <= 2 * WAITING_FRAMES:  # a few are normal while the nodes find each other
+        if (now := time.monotonic()) - self._dropping_since.setdefault(camera, now) < PATIENCE_SECONDS:
             return
-        if self._lacks_depth(camera, _stamp(msg)):
+        if missing := ", ".join(map(self._rig.info_topic, self._uncalibrated())):
+            cause = f"nothing has come on {missing}."
+        elif self._lacks_depth(camera, _stamp(msg)):
             cause = f"the masks use depth, and none with their stamps comes on {self._rig.depth_topic(camera)}."
         else:
             ahead = (_stamp(msg) - self._joints.newest) / 1e9
             cause = f"they are stamped {ahead:+.2f} s from the newest joints. Do both use one clock?"
             cause = cause if self._joints.newest >= 0 else "nothing has come on joint_states."
-        self._node.diagnostics.problem("joints", f"Frames are dropped: {cause}")
+        self._node.diagnostics.problem(f"{camera} frames", f"Frames are dropped: {cause}")
 
 
 def _stamp(msg: Image) -> int:

@@ -1,5 +1,6 @@
 """A robot's state from `joint_states`, where a lab's drivers may send the arm and the gripper apart. No ROS."""
 
+import math
 from functools import lru_cache
 from typing import Any
 
@@ -17,6 +18,8 @@ class JointReader:
         """The state at a JointState of the arm's, live or from a bag, with the gripper as last heard. Else None."""
         robot, positions = self._robot, dict(zip(msg.name, msg.position, strict=False))
         ours = {name: positions[theirs] for theirs, name in self._match(tuple(positions)).items()}
+        if not math.isfinite(sum(ours.values())):  # as ros2_control sends them until its hardware is active
+            return None
         if robot.gripper_joint in ours:
             self._width = robot.width_at(ours[robot.gripper_joint])
         if all(name in ours for name in robot.joint_names):

@@ -12,8 +12,8 @@ from shadow_data.video import VideoWriter
 from shadow_interfaces.msg import Observation
 from shadow_node import qos
 from shadow_node.base import ShadowNode
+from shadow_node.mailbox import Mailbox
 from shadow_node.messages import rgb_from_msg, stamp_from_msg
-from shadow_operator.mailbox import Mailbox
 
 PERIOD = 0.097  # seconds between batches; out of step with any camera
 

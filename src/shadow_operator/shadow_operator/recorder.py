@@ -23,13 +23,11 @@ from shadow_data.recorded_rig import RecordedRig
 from shadow_interfaces.msg import BridgeStatus, Observation, ToolCommand
 from shadow_node.base import ShadowNode
 from shadow_node.calls import wait_until
-from shadow_operator.mailbox import Mailbox
+from shadow_node.mailbox import Mailbox
 
 MIN_FREE_BYTES = 200 * 2**20  # to start an episode
 LOW_DISK_SECONDS = 300
-PERIOD = (
-    0.047  # seconds between batches; out of step with any camera, so that few meet a frame on its way to the policy
-)
+PERIOD = 0.047  # seconds between batches; out of step with any camera, so that few of them delay a frame's edit
 _SILENT_SECONDS = 2.0
 _HELD_JOINTS = 500  # enough to reach back before the latest frame
 _STAMPED = (types.IMAGE, types.CAMERA_INFO, types.JOINT_STATE, types.TOOL_COMMAND)

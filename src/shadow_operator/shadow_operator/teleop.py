@@ -16,11 +16,11 @@ from shadow_interfaces.msg import SessionStatus
 from shadow_node import qos
 from shadow_node.base import ShadowNode
 from shadow_node.joints import JointReader
+from shadow_node.mailbox import Mailbox
 from shadow_node.messages import pose_from_msg
 from shadow_node.parameters import RigParameters
 from shadow_node.tool_client import MoveError, ToolClient
 from shadow_operator.controls import KEYBOARD, SILENCE, Controls, JoyMap
-from shadow_operator.mailbox import Mailbox
 from shadow_operator.steering import Steering
 
 PERIOD = 1 / 30

@@ -20,10 +20,10 @@ from shadow_node import qos
 from shadow_node.actions import ActionClient
 from shadow_node.base import ShadowNode
 from shadow_node.calls import finished, result_of, wait_until
+from shadow_node.mailbox import Mailbox
 from shadow_node.messages import intrinsics_from_msg
 from shadow_operator.episodes import STOP_REQUEST, Recorder, SessionParameters
 from shadow_operator.film import Film
-from shadow_operator.mailbox import Mailbox
 
 POLICY_SECONDS = 10.0  # to take a goal, or to finish the prediction that a cancel interrupts
 
@@ -100,7 +100,7 @@ class Trials:
             self._discard(run)
             raise
         run.result = run.goal.get_result_async()
-        return f"Trial {self._judged + 1} is running."
+        return f"Trial {self._judged + 1} is running{', as a dry run' * self._parameters.dry_run}."
 
     def watch(self) -> None:
         """From now on, `on_end` hears of the episode's end, even if that has already come."""
@@ -174,7 +174,8 @@ class Trials:
     def _calibration(self) -> dict[str, Camera] | None:
         with suppress(ShadowError):  # a trial that failed for want of a camera has none
             for name, mailbox in self._infos.items():
-                self._intrinsics |= {name: intrinsics_from_msg(info) for info, _ in mailbox.take()}
+                for info, _ in mailbox.take():
+                    self._intrinsics[name] = intrinsics_from_msg(info)
             return self._rig.calibration(self._intrinsics)
         return None
 
