@@ -19,7 +19,7 @@ import numpy as np
 from benchmarks._bags import ForeignBag
 from shadow_calibration import hand_eye
 from shadow_calibration.board import Board
-from shadow_calibration.footage import refine_footage, without_masks
+from shadow_calibration.footage import refine_footage
 from shadow_calibration.refine import refine
 from shadow_calibration.sources import open_footage
 from shadow_core.cameras import Extrinsics
@@ -118,10 +118,11 @@ def _delay(stage: scenes.Stage, rng: np.random.Generator) -> dict[str, float]:
 
 
 def _photos(folder: Path, robot: str, rng: np.random.Generator, *, masks: bool) -> dict[str, float]:
-    with open_footage(folder, Options(robot=RobotSpec.named(robot, need_gripper=False))) as footage:
+    options = Options(robot=RobotSpec.named(robot, need_gripper=False))
+    with open_footage(folder, options) as masked, open_footage(folder, options, masks=masks) as footage:
         guess = scenes.displaced(footage.extrinsics, rng)
-        result, row = _timed(lambda: refine_footage(footage if masks else without_masks(footage), guess))
+        result, row = _timed(lambda: refine_footage(footage, guess))
         renderer, pose = make_renderer("numba", [footage.robot]), result.extrinsics.pose.inverse()
-        shots = map(footage.load, range(len(footage.names)))
+        shots = map(masked.load, range(len(masked.names)))
         scores = [iou(render_through_lens(renderer, footage.intrinsics, [(s.state, pose)]), s.mask) for s in shots]
     return row | {"iou": float(np.mean(scores))}

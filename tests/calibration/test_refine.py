@@ -3,15 +3,18 @@
 import re
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
 from benchmarks._bags import ForeignBag
 from shadow_calibration.refine import refine
+from shadow_calibration.sources import open_footage
 from shadow_core.cameras import Extrinsics
 from shadow_core.errors import ShadowError
 from shadow_core.rig import Rig
 from shadow_core.robot import RobotState
+from shadow_data.conversion.options import Options
 from shadow_data.dataset import Dataset
 from tests.calibration.scenes import LENS, Stage, displaced, spoiled, write_photo_set
 from tests.core.test_photos import XARM7
@@ -65,6 +68,20 @@ def test_a_frame_with_other_joints_is_named_and_can_be_skipped(stage, shots, tmp
         run(*command)
 
 
+def test_coarse_frames_give_no_result(stage, shots):
+    lens = stage.camera.intrinsics.resized(112, 84)
+    small = [replace(s, rgb=cv2.resize(s.rgb, lens.size, interpolation=cv2.INTER_AREA), depth=None) for s in shots]
+    assert "too coarse: a pixel spans" in refine(small, stage.robot, lens, stage.camera.extrinsics).doubt
+
+
+def test_without_masks_the_photos_that_have_none_count_too(stage, shots, tmp_path):
+    masked = [replace(shot, mask=shot.rgb[..., 0]) for shot in shots[:2]]
+    photos = write_photo_set(tmp_path, [*masked, *shots[2:]], stage.robot, stage.camera.intrinsics)
+    for masks, count in ((True, 2), (False, len(shots))):
+        with open_footage(photos, Options(robot=stage.robot.spec), masks=masks) as footage:
+            assert (len(footage.names), footage.load(0).mask is not None) == (count, masks)
+
+
 def test_frames_that_cannot_tell_are_refused(stage, shots):
     for given, message in [
         ([shots[0]] * 3, "one pose throughout"),
@@ -100,6 +117,9 @@ def test_a_bag_gives_the_delay_and_conversion_takes_it_off(tmp_path):
         "calibrate", "refine", tmp_path / "dataset", "--extrinsics", tmp_path / "guess.yaml", "--out", tmp_path / "pose"
     )
     assert stage.error(Extrinsics.load(tmp_path / "pose")) < 0.003
+    Rig.load(rig).replace(robot="panda+franka_hand").save(rig)
+    with pytest.raises(ShadowError, match=r"shows ur5e\+robotiq_2f85, not panda"):
+        run("calibrate", "refine", tmp_path / "dataset", "--rig", rig, "--overwrite")
 
 
 @pytest.mark.parametrize("masks", ["--masks", "--no-masks"])

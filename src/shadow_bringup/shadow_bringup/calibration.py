@@ -14,7 +14,7 @@ from shadow_calibration import hand_eye
 from shadow_calibration.board import Board
 from shadow_calibration.capture import Capture
 from shadow_calibration.destination import Destination
-from shadow_calibration.footage import Footage, refine_footage, sight_board, without_masks
+from shadow_calibration.footage import Footage, refine_footage, sight_board
 from shadow_calibration.pictures import draw_hand_eye, draw_refinement
 from shadow_calibration.refine import Refinement
 from shadow_calibration.shots import CalibrationError
@@ -44,9 +44,11 @@ class Source:
     episodes: Sequence[str] = ()
 
     @contextmanager
-    def open(self, board: Board | None) -> Iterator[Footage]:
+    def open(self, board: Board | None, *, masks: bool = False) -> Iterator[Footage]:
         if self.path:
-            with open_footage(self.path, self.options, self.camera, self.episodes, calibrated=not board) as footage:
+            with open_footage(
+                self.path, self.options, self.camera, self.episodes, calibrated=not board, masks=masks
+            ) as footage:
                 yield footage
             return
         rig = self._live_rig(calibrated=not board)
@@ -101,18 +103,16 @@ def with_board(source: Source, board: Board, destination: Destination, *, wrist:
 
 def by_silhouette(source: Source, destination: Destination, skip: Sequence[str], *, masks: bool) -> Iterator[str]:
     """Yields what to tell the user."""
-    with source.open(None) as footage:
+    with source.open(None, masks=masks) as footage:
         if not (guess := footage.extrinsics):
             raise ConfigError(
                 "Give a guess of the camera's pose with --extrinsics FILE. A tape measure is good enough for it."
             )
-        result = refine_footage(footage if masks else without_masks(footage), guess, skip)
+        result = refine_footage(footage, guess, skip)
     write_png(destination.picture, draw_refinement(result, guess, footage.robot, footage.intrinsics))
     yield from _describe(result, guess, footage)
     # A rig's delay is that of the camera's stamps, not of a recorder's times.
     delay, doubt = result.delay if source.options.clock == "capture" else None, result.doubt
-    if source.path and any(frame.disagrees for frame in result.verdict.frames):
-        doubt += " --skip NAME leaves a frame out."
     if delay and not (doubt or destination.camera):
         yield f"Give the rig's camera `delay: {delay:.3f}`, or convert with `--delay {delay:.3f}`."
     yield from _deliver(result.extrinsics, delay, doubt, destination)

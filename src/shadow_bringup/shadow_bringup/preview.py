@@ -1,5 +1,6 @@
 """`shadow edit`: the edit at the camera's own resolution, for a person to look at."""
 
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import numpy as np
 from shadow_core.cameras import Camera, Depth, Extrinsics, Pixels
 from shadow_core.edit import Editor, IkWatch
 from shadow_core.edit_settings import EditSettings, PlacedRobot
-from shadow_core.errors import ConfigError
+from shadow_core.errors import ConfigError, MismatchError
 from shadow_core.files import require_empty
 from shadow_core.outlines import Outliner
 from shadow_core.placement import Role
@@ -21,9 +22,12 @@ from shadow_core.silhouettes import iou
 from shadow_core.specs import RobotSpec
 from shadow_data.conversion.demonstration import Take, open_demonstration
 from shadow_data.conversion.options import Options
-from shadow_data.dataset import Dataset, is_dataset
+from shadow_data.dataset import is_dataset
 from shadow_data.photos import is_photo_set, read_photo_set, write_png
+from shadow_data.targets import open_dataset
 from shadow_data.video import VideoWriter, side_by_side
+
+_KINDS = ("mask", "edited", "outlines")
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,12 @@ def preview(source: Path, out: Path, options: Preview) -> str:
         raise ConfigError(f"{source} does not exist.")
     require_empty(out)
     watch = IkWatch()
-    summary = (_photos if is_photo_set(source) else _recording)(source, out, options, watch)
+    try:
+        summary = (_photos if is_photo_set(source) else _recording)(source, out, options, watch)
+    except BaseException:
+        for kind in _KINDS:  # the folder was empty, and the same command must find it so again
+            shutil.rmtree(out / kind, ignore_errors=True)
+        raise
     return "\n".join(filter(None, [summary, watch.warning]))
 
 
@@ -88,11 +97,15 @@ def _photos(folder: Path, out: Path, options: Preview, watch: IkWatch) -> str:
     outliner, scores = Outliner(editor, options.renderer), {}
     for photo in track(photo_set.photos, "Editing"):
         rgb, known = photo.rgb(), photo.mask()
+        if rgb.shape[1::-1] != photo_set.intrinsics.size:
+            sizes = "{}x{}, but camera_info.yaml is for {}x{}".format(*rgb.shape[1::-1], *photo_set.intrinsics.size)
+            raise MismatchError(f"{photo.path} is {sizes}.")
         edited, mask = editor.apply({"scene": rgb}, photo.state), outliner.silhouette("scene", photo.state)
         watch.see(edited.staging)
-        write_png(out / "mask" / f"{photo.name}.png", mask)
-        write_png(out / "edited" / f"{photo.name}.png", edited.images["scene"])
-        write_png(out / "outlines" / f"{photo.name}.png", outliner.draw("scene", rgb, photo.state))
+        for kind, pixels in zip(
+            _KINDS, (mask, edited.images["scene"], outliner.draw("scene", rgb, photo.state)), strict=True
+        ):
+            write_png(out / kind / f"{photo.name}.png", pixels)
         if known is not None and known.shape == mask.shape:
             scores[photo.name] = iou(mask, known)
     summary = f"Wrote the masks, edits and outlines of {len(photo_set.photos)} photos to {out}."
@@ -119,7 +132,8 @@ def _recording(source: Path, out: Path, options: Preview, watch: IkWatch) -> str
 
 @contextmanager
 def _dataset_clips(source: Path, options: Preview) -> Iterator[tuple[RobotSpec, float, list[Clip]]]:
-    dataset = Dataset(source)
+    dataset = open_dataset(source)
+    load_robot(options.robot or dataset.robot).require_arm_of(dataset.robot, source)
     scene = dataset.camera_names[0]
     options.require_depth(source, has_it=scene in dataset.index.depth)
 

@@ -9,7 +9,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from shadow_core.cameras import Extrinsics
 from shadow_core.errors import ConfigError
-from shadow_core.files import atomic
+from shadow_core.files import atomic, require_writable
 from shadow_core.rig import Rig
 from shadow_core.rig_camera import RigCamera
 
@@ -27,6 +27,7 @@ class Destination:
                 raise ConfigError(f"--out names an extrinsics file, not {out}. Leave it out to write into the rig.")
             if out.exists() and not overwrite:
                 raise ConfigError(f"{out} exists. Choose another --out, or add --overwrite.")
+            require_writable(out.absolute().parent)
             return cls(out)
         if rig is None:
             raise ConfigError("Say where the result goes: --out FILE, or --rig FILE to write it into the rig.")
@@ -35,6 +36,8 @@ class Destination:
             raise ConfigError(
                 f"Camera '{name}' of {rig} is calibrated already. Add --overwrite to replace that, or give --out FILE."
             )
+        for folder in (rig.absolute().parent, rig.resolve().parent):  # the picture's, and the file's behind a link
+            require_writable(folder)
         return cls(rig, name)
 
     @property

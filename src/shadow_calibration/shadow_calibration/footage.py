@@ -1,7 +1,7 @@
 """One camera's frames with the robot's joints, wherever they are kept, and which of them a calibration uses."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -91,10 +91,6 @@ def refine_footage(footage: Footage, guess: Extrinsics, skip: Collection[str] = 
     if 0 < sum(hidden) <= len(chosen) // 4:
         return fit([i for i, lost in zip(chosen, hidden, strict=True) if not lost])
     return result
-
-
-def without_masks(footage: Footage) -> Footage:
-    return replace(footage, load=lambda index: replace(footage.load(index), mask=None))
 
 
 def _speeds(robot: Robot, moments: Moments, frames: Sequence[int]) -> Floats:

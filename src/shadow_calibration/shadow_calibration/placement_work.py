@@ -35,12 +35,13 @@ class Work:
         self.source, cameras = load_robot(dataset.robot), dataset.episodes[-1].cameras
         self.steps = sum(map(len, dataset.episodes))
         scene = dataset.camera_names[0]
+        self.camera_from_source = base_from_fixed_camera(dataset.robot, cameras[scene].extrinsics).inverse()
         self.cameras = [
             base_from_fixed_camera(dataset.robot, camera.extrinsics)
             for camera in fixed_cameras(dataset.robot, cameras).values()
         ]
         lens = Lens(cameras[scene].intrinsics)
-        self.pinhole, self.camera_from_source = lens.pinhole, self.cameras[0].inverse()
+        self.pinhole = lens.pinhole
         self.picture = lens.picture(dataset.frame(dataset.episodes[-1].start, scene))
 
         def moment(step: int) -> Moment:

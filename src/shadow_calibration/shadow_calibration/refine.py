@@ -12,11 +12,14 @@ from shadow_calibration.search import candidates
 from shadow_calibration.shots import CalibrationError, Shot, most_varied, require_size
 from shadow_calibration.verdict import FEWEST_POINTS, LEAST_AGREEMENT, Verdict, judge
 from shadow_core.cameras import Extrinsics, Intrinsics
+from shadow_core.rig_camera import MAX_DELAY
 from shadow_core.robot import Robot
 
 MOST_SHOTS = 16  # without masks, each is compared with every other
 DELAYS = np.linspace(-0.1, 0.4, 6)  # seconds, from each of which a fit starts
 MOST_METRES = 0.015  # of uncertainty, in a confident result
+# What a pixel may span on the robot. Contrast moves an edge by part of a pixel, alike in every frame.
+MOST_PIXEL_METRES = 0.006
 MOST_SECONDS = 0.015  # of uncertainty, in a delay that is reported
 _TIMES_CHANCE = 3.0
 _CANDIDATES = 4
@@ -37,6 +40,12 @@ class Refinement:
     def doubt(self) -> str:
         """Why the result must not be used, and the remedy; empty if it may be."""
         verdict = self.verdict
+        if verdict.pixel_metres > MOST_PIXEL_METRES:
+            return (
+                f"The frames are too coarse: a pixel spans {verdict.pixel_metres * 1000:.1f} mm on the robot, and the"
+                f" limit is {MOST_PIXEL_METRES * 1000:g}. Give the camera's own frames, as a bag has them, or take"
+                " larger ones. If they are large, check the distance in the guess."
+            )
         least = max(LEAST_AGREEMENT, _TIMES_CHANCE * verdict.chance)
         wrong = [frame for frame in verdict.frames if frame.disagrees]
         found = any(frame.agreement >= least and frame.points >= FEWEST_POINTS for frame in verdict.frames)
@@ -46,7 +55,7 @@ class Refinement:
                 f"{len(wrong)} of {len(verdict.frames)} frames disagree with their joints: {listed}. No one camera pose"
                 " puts the robot where they show it. Most often the arm still moved, and the joints were read at"
                 " another moment than the frame; a moved camera or a hidden arm looks the same. Take the frames again"
-                " with the arm at rest."
+                " with the arm at rest, or leave a stored one out with --skip NAME."
             )
         if verdict.agreement < least:
             return (
@@ -58,6 +67,11 @@ class Refinement:
             return (
                 f"The frames hold the camera only to within {verdict.metres * 1000:.0f} mm at the tool, and the limit"
                 f" is {MOST_METRES * 1000:.0f}. Add poses that are far apart, near to the camera and far from it."
+            )
+        if abs(self.delay or 0.0) > MAX_DELAY:
+            return (
+                f"The frames are stamped {self.delay:.2f} s late, and the limit is {MAX_DELAY:g} s. Do the camera and"
+                " the arm use one clock?"
             )
         return ""
 

@@ -11,8 +11,7 @@ from typing import Any
 
 import cv2
 import numpy as np
-from scipy import fft
-from scipy.spatial.transform import Rotation
+from numpy import fft
 
 from shadow_calibration.evidence import Level
 from shadow_calibration.outline import Model, project
@@ -37,7 +36,8 @@ def candidates(model: Model, level: Level, states: Sequence[RobotState], guess: 
 
     centre = guess.apply(np.mean([landmarks(model.robot, state) for state in states], axis=(0, 1)))
     distance = float(np.linalg.norm(centre))
-    aimed = Pose.from_rotation((0, 0, 0), Rotation.align_vectors([(0, 0, 1)], [centre])[0].as_matrix()) @ guess
+    aside = math.hypot(*centre[:2]) + 1e-12
+    aimed = Pose.from_rotvec((0, 0, 0), np.cross(centre, (0, 0, 1)) * math.atan2(aside, centre[2]) / aside) @ guess
     shapes = [_by_angle(model.silhouette(_WIDE, state, aimed) / np.float32(255), _WIDE, grid, cell) for state in states]
     seen = np.array([_by_angle(level.robot_in(i), pinhole, grid, cell, np.nan) for i in range(len(states))])
     spectra = fft.rfft2(np.array([_against_surroundings(image) for image in seen]))

@@ -13,13 +13,13 @@ from shadow_core.errors import ConfigError, unknown
 from shadow_core.poses import Pose
 from shadow_core.rig_camera import MAX_DELAY
 from shadow_core.robot import Robot, RobotState, load_robot
+from shadow_core.specs import RobotSpec
 from shadow_data.conversion.demonstration import Demonstration, open_recording
 from shadow_data.conversion.options import Options
 from shadow_data.conversion.timing import SECOND
 from shadow_data.conversion.views import choose_images, stored_rig
 from shadow_data.dataset import Dataset, is_dataset
 from shadow_data.photos import is_photo_set, read_photo_set
-from shadow_data.recorded_rig import RecordedRig
 from shadow_data.sheet import spread
 
 MOST_FRAMES = 3000  # of a long recording, among which the useful ones are sought
@@ -28,9 +28,18 @@ OPTICAL_FRAME = "camera_optical_frame"
 
 @contextmanager
 def open_footage(
-    path: Path, options: Options, camera: str = "", episodes: Sequence[str] = (), *, calibrated: bool = True
+    path: Path,
+    options: Options,
+    camera: str = "",
+    episodes: Sequence[str] = (),
+    *,
+    calibrated: bool = True,
+    masks: bool = True,
 ) -> Iterator[Footage]:
-    """`camera` is by default the first. Unless it is `calibrated`, a bag needs no extrinsics."""
+    """`camera` is by default the first. Unless it is `calibrated`, a bag needs no extrinsics.
+
+    Of a photo set with `masks`, only the photos that have one are taken.
+    """
     if not path.exists():
         raise ConfigError(f"{path} does not exist.")
     if is_dataset(path):
@@ -38,7 +47,7 @@ def open_footage(
     elif episodes:
         raise ConfigError(f"--episode chooses among a dataset's episodes, and {path} is no dataset.")
     elif is_photo_set(path):
-        yield _photos(path, options, camera, calibrated)
+        yield _photos(path, options, camera, calibrated, masks)
     else:
         with open_recording(path, options) as recording:
             stored = stored_rig(recording)
@@ -46,7 +55,9 @@ def open_footage(
             name = _one_of(names, camera)
             # What the other cameras' poses are does not matter here, and the delay is what is to be measured.
             unneeded = [other for other in names if other != name or not calibrated]
-            somewhere = Extrinsics.from_pose(Pose(), _robot(options, stored).base_frame, "uncalibrated")
+            somewhere = Extrinsics.from_pose(
+                Pose(), _robot(options, stored.robot if stored else None).base_frame, "uncalibrated"
+            )
             options = options.replace(
                 extrinsics=options.extrinsics | dict.fromkeys(unneeded, somewhere),
                 delay=dict.fromkeys(names, 0.0),
@@ -55,19 +66,19 @@ def open_footage(
             yield _bag(Demonstration(recording, options), name, calibrated)
 
 
-def _photos(folder: Path, options: Options, camera: str, calibrated: bool) -> Footage:
+def _photos(folder: Path, options: Options, camera: str, calibrated: bool, masks: bool) -> Footage:
     robot = _robot(options, None)
     photo_set, own = read_photo_set(folder, robot), folder / "extrinsics.yaml"
     # A mask is the better evidence, but one alone holds a camera too loosely.
     masked = [photo for photo in photo_set.photos if photo.mask_path.exists()]
-    photos = masked if calibrated and len(masked) > 1 else photo_set.photos
+    photos = masked if masks and len(masked) > 1 else photo_set.photos
     in_rig = options.rig.cameras[_one_of(list(options.rig.cameras), camera)] if options.rig else None
     extrinsics = next(iter(options.extrinsics.values()), in_rig.extrinsics if in_rig else None)
     extrinsics = extrinsics or (Extrinsics.load(own) if calibrated and own.exists() else None)
 
     def load(index: int) -> Shot:
         photo = photos[index]
-        return Shot(photo.name, photo.state, photo.rgb(), mask=photo.mask() if calibrated else None)
+        return Shot(photo.name, photo.state, photo.rgb(), mask=photo.mask() if masks else None)
 
     intrinsics = next(iter(options.intrinsics.values()), photo_set.intrinsics)
     names, states = [photo.name for photo in photos], [photo.state for photo in photos]
@@ -93,7 +104,11 @@ def _dataset(dataset: Dataset, options: Options, camera: str, names: Sequence[st
         depth = dataset.depth(row, name) if name in dataset.index.depth else None
         return Shot(labels[index], dataset.state(row), dataset.frame(row, name), depth)
 
-    robot, intrinsics = load_robot(dataset.robot), next(iter(options.intrinsics.values()), known.intrinsics)
+    robot, intrinsics = (
+        load_robot(options.robot or dataset.robot),
+        next(iter(options.intrinsics.values()), known.intrinsics),
+    )
+    _robot(options, dataset.robot).require_arm_of(dataset.robot, dataset.path)  # a rig must not get another arm's pose
     extrinsics = next(iter(options.extrinsics.values()), known.extrinsics)
     return Footage(robot, intrinsics, extrinsics, extrinsics.child_frame, labels, [*map(dataset.state, rows)], load)
 
@@ -121,9 +136,8 @@ def _bag(bag: Demonstration, name: str, calibrated: bool) -> Footage:
     return Footage(bag.robot, view.camera.intrinsics, extrinsics, frame or OPTICAL_FRAME, names, states, load, moments)
 
 
-def _robot(options: Options, stored: RecordedRig | None) -> Robot:
-    rig = options.rig or stored
-    if not (spec := options.robot or (rig.robot if rig else None)):
+def _robot(options: Options, stored: RobotSpec | None) -> Robot:
+    if not (spec := options.robot or (options.rig.robot if options.rig else stored)):
         raise ConfigError("Say which robot the frames show, with --robot or --rig.")
     return load_robot(spec)
 

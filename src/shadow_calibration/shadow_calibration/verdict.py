@@ -37,6 +37,7 @@ class Verdict:
     chance: float  # the agreement of a pose that is plainly wrong
     metres: float  # two standard errors of where the pose puts the tool, in its worst frame
     seconds: float  # two standard errors of the delay
+    pixel_metres: float  # what a pixel spans on the robot
 
 
 def judge(
@@ -82,7 +83,7 @@ def judge(
     sharp = alignment if level is levels[-1] else Alignment(model, levels[-1], states, belief)
     covariance = _covariance(sharp, sharp.speeds(timeline, belief) if timed else None, belief)
     metres, seconds = metres_at(covariance, marks[:, -1]), 2 * math.sqrt(covariance[7, 7])
-    return Verdict(tuple(frames), _agreement(matches), float(np.mean(chance)), metres, seconds)
+    return Verdict(tuple(frames), _agreement(matches), float(np.mean(chance)), metres, seconds, distance / finest.fx)
 
 
 def _agreement(matches: Sequence[Matches]) -> float:
@@ -90,12 +91,11 @@ def _agreement(matches: Sequence[Matches]) -> float:
 
 
 def _covariance(alignment: Alignment, speeds: Sequence[Floats] | None, belief: Belief) -> Floats:
-    """The points of one link in one frame err together."""
+    """The points of one link err together: in one frame by its joints, and in all by its colour and its mesh."""
     matches = alignment.match(belief)
     jacobian, weights = jacobian_of(matches, speeds, belief), weights_of(matches)
     misses = np.concatenate([found.misses for found in matches])
-    parts = np.concatenate([
-        frame + len(matches) * outline.links[found.index]
-        for frame, (outline, found) in enumerate(zip(alignment.outlines, matches, strict=True))
-    ])  # fmt: skip
-    return covariance_of(jacobian, misses, weights, parts)
+    frames = np.repeat(np.arange(len(matches)), [len(found.index) for found in matches])
+    links = np.concatenate([own.links[found.index] for own, found in zip(alignment.outlines, matches, strict=True)])
+    covariances = (covariance_of(jacobian, misses, weights, parts) for parts in (frames + len(matches) * links, links))
+    return max(covariances, key=lambda covariance: float(np.trace(covariance[:3, :3])))

@@ -141,6 +141,11 @@ class Robot:
             matches |= dict.fromkeys(found, ours)
         return matches
 
+    def require_arm_of(self, stored: RobotSpec, origin: object) -> None:
+        """Refuses joints that were stored for another arm. The gripper and its mounting may differ."""
+        if load_robot(stored).joint_names != self.joint_names:
+            raise ConfigError(f"{origin} shows {stored.name}, not {self.name}. Name that robot, or none.")
+
     def state_from(self, positions: Mapping[str, float]) -> RobotState:
         """From joints by name, in any order. A gripper whose joint is not among them is taken to be open."""
         ours = {name: positions[theirs] for theirs, name in self.match_joints(list(positions)).items()}

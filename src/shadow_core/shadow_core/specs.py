@@ -77,6 +77,8 @@ class RobotSpec(Config):
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, data: Any) -> Any:
+        if isinstance(data, dict) and {"robot", "cameras"} <= data.keys():
+            raise ValueError("this is a rig, not a robot. Give what its `robot` says")
         if isinstance(data, dict) and "calibration" in data:  # read into the arm, so that stored settings need no file
             fields = dict(data)
             origins = read_ur_calibration(str(fields.pop("calibration")))

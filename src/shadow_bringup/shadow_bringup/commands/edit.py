@@ -12,7 +12,9 @@ def edit(
         Path | None, typer.Option(help="The camera's pose; by default the one stored with them")
     ] = None,
     virtual: Annotated[str, typer.Option(help="A second robot to paint, with its tool at the real one's")] = "",
-    placement: Annotated[str, typer.Option(help="Its base as X,Y,Z,YAW, in metres and degrees")] = "0,0,0,0",
+    placement: Annotated[
+        str, typer.Option(help="Its base as X,Y,Z,YAW, in metres and degrees; by default the real one's")
+    ] = "",
     margin: Annotated[int | None, typer.Option(min=0, max=200, help="Pixels; by default 3 for every 480 rows")] = None,
     renderer: Annotated[str, typer.Option(help="numba or pybullet")] = "numba",
     method: Annotated[
@@ -20,15 +22,21 @@ def edit(
     ] = "shadow",
     depth: Annotated[bool, typer.Option("--depth", help="Keep visible what stands in front of a robot")] = False,
 ) -> None:
-    """Paint the robots out of photos (mask/, edited/ and outlines/), or of a bag or a dataset (a video)."""
+    """Paint the robots out of photos, a bag or a dataset.
+
+    Photos give mask/, edited/ and outlines/. A bag or a dataset gives edited.mp4.
+    """
     from shadow_bringup.preview import Preview, preview
     from shadow_core.cameras import Extrinsics
     from shadow_core.edit_settings import PlacedRobot
+    from shadow_core.errors import ConfigError
     from shadow_core.placement import parse_placement
     from shadow_core.specs import RobotSpec
 
+    if placement and not virtual:
+        raise ConfigError("--placement is that of a second robot. Name it with --virtual.")
     real, other = (RobotSpec.named(name, need_gripper=False) if name else None for name in (robot, virtual))
-    targets = (PlacedRobot(robot=other, source_from_base=parse_placement(placement)),) if other else ()
+    targets = (PlacedRobot(robot=other, source_from_base=parse_placement(placement or "0,0,0,0")),) if other else ()
     camera_pose = Extrinsics.load(extrinsics) if extrinsics else None
     typer.echo(preview(source, out, Preview(real, camera_pose, targets, margin, renderer, method, depth)))
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy import fft
+from numpy import fft
 
 from shadow_core.cameras import Intrinsics, Pixels
 from shadow_core.drift.edges import Complexes, Edges, Outline, clear_of
@@ -142,7 +142,7 @@ class Aligner:
         field = self._edges.field * self._clear[..., None]
         coarse = cv2.resize(field, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
         reach = min(math.ceil(pinhole.fx * math.tan(math.radians(SEARCH_DEGREES)) / shrink), self._side // shrink // 2)
-        shape = tuple(fft.next_fast_len(side + reach + 1) for side in coarse.shape[:2])
+        shape = tuple(cv2.getOptimalDFTSize(side + reach + 1) for side in coarse.shape[:2])
         drawn = np.zeros((len(_ROLLS), *shape), np.complex64)
         for canvas, roll in zip(drawn, _ROLLS, strict=True):
             points = (moved(outline.points, np.array([0, 0, roll, 0.0]), pinhole) + 0.5 + 0.5j) / shrink
