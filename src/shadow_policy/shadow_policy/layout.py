@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 from pydantic import field_validator
-from scipy.spatial.transform import Rotation
 
 from shadow_core.config import Config
 from shadow_core.poses import Floats, Pose, ToolTarget
+from shadow_core.rotations import matrix_from_quat, matrix_from_rotvec, quat_from_matrix, rotvec_from_matrix
 
 Term = Literal["position", "rotation_6d", "rotvec", "quat_xyzw", "quat_wxyz", "width", "gripper", "fingers"]
 ROTATIONS = {"rotation_6d": 6, "rotvec": 3, "quat_xyzw": 4, "quat_wxyz": 4}
@@ -82,11 +82,8 @@ def decode(numbers: Floats, terms: Sequence[Term], conventions: Conventions) -> 
         elif term == "rotation_6d":
             actions[:, 3:9] = values
         elif term in ROTATIONS:
-            quat = term != "rotvec"
-            turns = (
-                Rotation.from_quat(values, scalar_first=term == "quat_wxyz") if quat else Rotation.from_rotvec(values)
-            )
-            actions[:, 3:9] = turns.as_matrix()[:, :2].reshape(-1, 6)
+            matrix_from = matrix_from_rotvec if term == "rotvec" else matrix_from_quat
+            actions[:, 3:9] = [matrix_from(row)[:2].ravel() for row in np.roll(values, -int(term == "quat_wxyz"), 1)]
         elif term == "gripper":
             actions[:, 9:] = ((values - gripper.closed) / (gripper.open - gripper.closed)).clip(
                 0, 1
@@ -101,12 +98,11 @@ def decode(numbers: Floats, terms: Sequence[Term], conventions: Conventions) -> 
 
 
 def _spell(matrices: Floats, term: Term, typical: Floats | None) -> Floats:
-    turns = Rotation.from_matrix(matrices)
     if term == "rotvec":
-        first = turns.as_rotvec()
-        second = first * (1 - 2 * np.pi / np.maximum(turns.magnitude()[:, None], 1e-9))
+        first = np.array([rotvec_from_matrix(matrix) for matrix in matrices])
+        second = first * (1 - 2 * np.pi / np.maximum(np.linalg.norm(first, axis=1, keepdims=True), 1e-9))
     else:
-        first = turns.as_quat(canonical=True, scalar_first=term == "quat_wxyz")
+        first = np.roll([quat_from_matrix(matrix) for matrix in matrices], int(term == "quat_wxyz"), 1)
         second = -first
     if typical is None:
         return first
