@@ -18,6 +18,7 @@ from shadow_node.messages import msg_from_stamp, stamp_from_msg
 from shadow_node.parameters import RigParameters
 from shadow_node.tool_client import ToolClient
 from shadow_sim.devices import shared_world
+from shadow_sim.tasks import Misses
 
 FRAME_SECONDS = 60.0  # the first frame waits for meshes to be decimated
 
@@ -69,15 +70,11 @@ class SceneNode(ShadowNode):
     def _play(self) -> None:
         self.process.wait(self.process.ready.wait)
         episode = self._demonstrate if self.parameters.mode == "record" else self._judge
-        done = misses = 0
+        done, misses = 0, Misses(self.parameters.task, self._world.robot.name)
         while done < self.parameters.episodes:
             self._reset()
-            counted = episode()
-            done, misses = done + counted, 0 if counted else misses + 1
-            if misses == 10:
-                raise ShadowError(
-                    f"The expert failed {self.parameters.task} ten times in a row on {self._world.robot.name}."
-                )
+            misses.count(counted := episode())
+            done += counted
             self.diagnostics.show("episodes", done)
         self.process.end()
 

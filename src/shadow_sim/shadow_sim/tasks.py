@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from shadow_core.errors import ConfigError, unknown
+from shadow_core.errors import ConfigError, ShadowError, unknown
 from shadow_core.poses import Pose, ToolTarget
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 EVAL_SEED = 1_000_000  # recordings count up from 0, so an evaluation never meets a scene that was demonstrated
 OPEN, CLOSED = 0.08, 0.0
 STEP_METRES, STEP_RADIANS = 0.025, 0.2  # the expert's longest step
+MOST_MISSES = 10  # in a row
 
 
 def pointing_down(x: float, y: float, z: float, yaw: float = 0.0) -> Pose:
@@ -204,6 +205,21 @@ TASKS: dict[str, Task] = {
     "can": Can(),
     "stack_three": Stack(blocks=(RED, GREEN, BLUE)),
 }
+
+
+@dataclass
+class Misses:
+    """Ends a recording whose expert keeps failing."""
+
+    task: str
+    robot: str
+    in_a_row: int = 0
+
+    def count(self, succeeded: bool, fault: str = "") -> None:
+        self.in_a_row = 0 if succeeded else self.in_a_row + 1
+        if self.in_a_row == MOST_MISSES:
+            failure = f"The expert failed {self.task} {MOST_MISSES} times in a row on {self.robot}."
+            raise ShadowError(f"{failure} {fault}".strip())
 
 
 def find_task(name: str) -> Task:

@@ -1,20 +1,20 @@
 """A scripted expert's demonstrations, from any simulator straight into a dataset. Every goal passes the guard."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 
-from shadow_bridge.controller import Controller
 from shadow_core.errors import ShadowError
 from shadow_core.poses import ToolTarget
 from shadow_core.rig import Rig
 from shadow_data.dataset_writer import DatasetWriter, NewEpisode
-from shadow_sim.simulators import Scene, Sight, find_simulator
+from shadow_sim.guarded import GuardedScene
+from shadow_sim.simulators import Sight, find_simulator
+from shadow_sim.tasks import Misses
 
 RATE = 10.0
-MOST_MISSES = 10  # in a row
 
 
 def record(
@@ -30,35 +30,21 @@ def record(
     with DatasetWriter(path) as writer:
         if len(writer.entries) >= episodes:
             return path
-        scene, misses = find_simulator(simulator).open(rig, task), 0
-        controller = Controller(rig, scene.devices)
+        guarded, misses = GuardedScene(find_simulator(simulator).open(rig, task), rig), Misses(task, rig.robot.name)
         for number in count(int(writer.entries[-1].source) + 1 if writer.entries else seed):
-            scene.reset(number)
             try:
-                steps, fault = perform(scene, controller, scene.demonstrate()), ""
+                guarded.begin(number)
+                steps, fault = guarded.perform(guarded.scene.demonstrate()), ""
             except ShadowError as error:
-                steps, fault = [], f" {error}"
-            misses = 0 if steps and scene.solved else misses + 1
-            if misses == MOST_MISSES:
-                raise ShadowError(f"The expert failed {task} {misses} times in a row on {rig.robot.name}.{fault}")
-            if not misses:
+                steps, fault = [], str(error)
+            misses.count(bool(steps) and guarded.scene.solved, fault)
+            if not misses.in_a_row:
                 writer.add(rig.robot, RATE, [as_episode(f"episode_{number}", steps, rig, writer)], source=str(number))
             if on_progress:
                 on_progress(len(writer.entries), episodes)
             if len(writer.entries) == episodes:
                 break
     return path
-
-
-def perform(scene: Scene, controller: Controller, goals: Iterable[ToolTarget]) -> list[tuple[Sight, ToolTarget]]:
-    """Each goal, with what was seen before it."""
-    controller.reset()
-    controller.start()
-    steps = []
-    for goal in goals:
-        steps.append((scene.look(), goal))
-        controller.move(goal)
-    return steps
 
 
 def as_episode(name: str, steps: list[tuple[Sight, ToolTarget]], rig: Rig, writer: DatasetWriter) -> NewEpisode:

@@ -28,9 +28,9 @@ class Faults(Config):
 
     def actual(self, rig: Rig) -> Rig:
         """The rig of an arm whose own controller prefers another posture than our IK does."""
-        robot = load_robot(rig.robot)
         if not self.elbow:
             return rig
+        robot = load_robot(rig.robot)
         if len(robot.rest) <= 6:
             raise ConfigError(f"{robot.name} has no joint to spare, so its elbow cannot stand aside.")
         start, swivel = rig.start or robot.tool_pose(robot.rest), self.elbow
@@ -38,7 +38,8 @@ class Faults(Config):
         def origins(joints: Floats) -> Floats:
             return robot.link_poses(RobotState(joints, 0.0))[:, :3, 3]
 
+        nominal = origins(robot.reach(start))
         for _ in range(5):
             joints = robot.solve(start, swivel=swivel).joints
-            swivel *= abs(self.elbow) / np.linalg.norm(origins(joints) - origins(robot.reach(start)), axis=1).max()
+            swivel *= abs(self.elbow) / np.linalg.norm(origins(joints) - nominal, axis=1).max()
         return rig.replace(robot=rig.robot.replace(arm=rig.robot.arm.replace(rest=joints.tolist())))

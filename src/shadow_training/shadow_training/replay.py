@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from shadow_bridge.controller import Controller
 from shadow_core.errors import ConfigError, ShadowError
 from shadow_core.rig import Rig
 from shadow_data.dataset_writer import DatasetWriter
 from shadow_data.robomimic_states import StatesFile
+from shadow_sim.guarded import GuardedScene
 from shadow_sim.robosuite.simulator import Robosuite
 from shadow_sim.robosuite.tasks import task_of
-from shadow_training.demonstrations import RATE, as_episode, perform
+from shadow_training.demonstrations import RATE, as_episode
 
 SETTLE_SECONDS = 0.5  # for what was dropped at the last moment
 
@@ -47,7 +47,7 @@ def replay(
             raise ConfigError(f"{file} shows {states.environment}, which is not the task {task}.")
         known, scene = {entry.source for entry in writer.entries}, Robosuite().open(rig, task)
         refused: list[str] = []
-        controller, base_from_world = Controller(rig, scene.devices), scene.world_from_base.inverse()
+        guarded, base_from_world = GuardedScene(scene, rig), scene.world_from_base.inverse()
         try:
             stored = [number for number, name in enumerate(states.names, 1) if states.source(name) in known]
             kept, tried = len(stored), max(stored, default=0)
@@ -57,8 +57,9 @@ def replay(
                 run, tried = states.run(name), tried + 1
                 try:
                     scene.restore(run.joints, run.fixtures, run.boxes, base_from_world @ run.start)
-                    steps = perform(scene, controller, (goal.seen_from(base_from_world) for goal in run.goals))
-                    controller.wait(SETTLE_SECONDS)
+                    guarded.begin()
+                    steps = guarded.perform(goal.seen_from(base_from_world) for goal in run.goals)
+                    guarded.controller.wait(SETTLE_SECONDS)
                 except ConfigError:
                     raise
                 except ShadowError as error:
