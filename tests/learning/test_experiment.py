@@ -23,7 +23,7 @@ from shadow_training.faults import Faults
 from shadow_training.grid import Grid
 from shadow_training.jobs import Cell, Recording, Training
 from shadow_training.plant import SimPlant
-from tests.helpers import shadow
+from tests.helpers import refused, shadow
 
 GRID = """
 tasks:
@@ -82,6 +82,38 @@ def test_scenes_side_by_side_act_as_they_do_alone(checkpoint, tmp_path):
     for asked, chunk in zip(questions, Policy.load(checkpoint, batched=True).answer(questions), strict=True):
         wanted = single.predict(asked.history, asked.seed)
         assert np.allclose([t.to_action() for t in chunk], [t.to_action() for t in wanted], atol=1e-5)
+
+
+def test_a_stopped_evaluation_keeps_its_finished_episodes(checkpoint, tmp_path):
+    def stop(done, _):
+        if done == 2:
+            raise KeyboardInterrupt
+
+    evaluation = Evaluation(checkpoint, task="lift", episodes=3, max_steps=1, videos=0)
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(evaluation, tmp_path, stop)
+    assert [row.episodes for row in read_results(tmp_path / "results.json")] == [2]
+    evaluate(evaluation, tmp_path, resume=True)
+    (row,) = read_results(tmp_path / "results.json")
+    assert [trial.seed - row.seed for trial in row.trials] == [0, 1, 2]
+
+
+def test_the_ik_warning_counts_the_frames_of_all_scenes(checkpoint, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("shadow_core.edit.IkWatch.warning", property(lambda watch: f"Of {watch.frames} frames"))
+    row = evaluate(Evaluation(checkpoint, task="lift", episodes=2, max_steps=2, videos=0, batch=2), tmp_path)
+    assert f"Of {sum(trial.steps for trial in row.trials)} frames" in capsys.readouterr().err
+
+
+def test_an_output_that_cannot_be_written_is_refused_before_any_work(folder, checkpoint):
+    for command in (["eval", checkpoint], ["experiment", folder / "grid.yaml"]):
+        assert "is not a folder" in refused(*command, "--out", folder / "grid.yaml/out")
+
+
+def test_a_recording_ends_when_the_expert_keeps_failing(tmp_path):
+    rig = sim_rig(RobotSpec.named("panda+robotiq_2f85"), intrinsics=sim_intrinsics(8, 8))
+    rig = rig.replace(limits=rig.limits.replace(workspace=rig.limits.workspace.replace(lower=(0.25, -0.3, 0.19))))
+    with pytest.raises(ShadowError, match=r"failed lift 10 times in a row on panda.*workspace"):
+        record(tmp_path / "data", 1, rig, "lift")
 
 
 def test_a_wrong_camera_pose_misleads_masks_and_actions_but_leaves_the_camera_put(checkpoint):

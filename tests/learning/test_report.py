@@ -64,3 +64,16 @@ def test_names_and_notes_stay_text(tmp_path):
     add_results(tmp_path / "results.json", [noted.with_trials([Trial(outcome="failure", message=f"note {typed}")])])
     page = Page(write_report(tmp_path))
     assert f"note {typed}" in page.text and not page.names & {"script", "onload", "img", "src", "href"}
+
+
+@pytest.mark.parametrize(
+    ("size", "address"), [(10, "data:video/mp4;base64,"), (3_000_000, 'src="videos/a%20%231.mp4"')]
+)
+def test_videos_are_embedded_until_they_would_swell_the_page(size, address, tmp_path):
+    (tmp_path / "videos").mkdir()
+    trials = [Trial(outcome="success", video=f"videos/a #{number}.mp4") for number in range(2)]
+    for trial in trials:
+        (tmp_path / trial.video).write_bytes(bytes(size))
+    add_results(tmp_path / "results.json", [row(5), row(0, 0, method="naive").with_trials(trials)])
+    page = write_report(tmp_path).read_text()
+    assert address in page and len(page) < 100_000

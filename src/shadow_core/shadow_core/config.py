@@ -101,9 +101,9 @@ class Config(BaseModel):
     def save(self, path: Path) -> None:
         write_text(path, self.to_yaml())
 
-    def digest(self) -> str:
+    def digest(self, *, defaults: bool = True) -> str:
         """A short key that changes with any setting."""
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
+        return hashlib.sha256(self.model_dump_json(exclude_defaults=not defaults).encode()).hexdigest()[:16]
 
 
 def _describe(fault: Any) -> str:

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
+from itertools import count, takewhile
 from pathlib import Path
 
 from shadow_core.cameras import Pixels
+from shadow_core.edit import IkWatch, Observation
 from shadow_core.errors import ShadowError
 from shadow_core.poses import ToolTarget
 from shadow_core.progress import console
@@ -17,18 +19,24 @@ from shadow_training.evaluation import Evaluation
 from shadow_training.plant import SimPlant
 
 VIDEO_FPS = 5
-Film = list[tuple[Pixels, Pixels]]  # the scene camera's frame and its edit, at each step
+Film = list[tuple[Pixels, Observation]]  # the scene camera's frame and what the policy saw, at each step
 Episode = Generator[Question, list[ToolTarget] | None, tuple[Trial, Film]]
 
 
 def evaluate(
     evaluation: Evaluation, out: Path, on_progress: Callable[[int, int], None] | None = None, *, resume: bool = False
 ) -> Result:
-    """Adds a row to `out/results.json`, and returns it. With `resume`, it completes a row of the same evaluation."""
+    """Adds a row to `out/results.json`, and returns it. With `resume`, it completes a row of the same evaluation.
+
+    Whatever stops it, the row gets the episodes before the first unfinished one.
+    """
     settings, rig, empty = evaluation.prepare()
-    row, simulator = empty, find_simulator(evaluation.simulator)
-    if resume:
-        row = next((stored for stored in read_results(out / "results.json") if stored.same_experiment(row)), row)
+    results, simulator = out / "results.json", find_simulator(evaluation.simulator)
+
+    def stored() -> Result:
+        return next((row for row in read_results(results) if row.same_experiment(empty)), empty) if resume else empty
+
+    row = stored()
     seeds = range(evaluation.seed + row.episodes, evaluation.seed + evaluation.episodes)
     if not seeds:
         return row
@@ -37,25 +45,36 @@ def evaluate(
         SimPlant(settings, simulator, rig, evaluation.task, evaluation.faults, evaluation.renderer)
         for _ in range(batch)
     ]
-    policy = Policy.load(evaluation.checkpoint, evaluation.device, batched=batch > 1)
-    trials, filmed = [], Counter(trial.outcome for trial in row.trials if trial.video)
-    for trial, film in _episodes(policy, plants, evaluation, iter(seeds)):
-        if film and filmed[trial.outcome] < evaluation.videos:
-            filmed[trial.outcome] += 1
-            trial = trial.replace(video=f"videos/{empty.digest()}_{trial.seed}.mp4")
-            with VideoWriter(out / str(trial.video), VIDEO_FPS) as writer:
-                for raw, edited in film:
-                    writer.add(side_by_side(raw, edited))
-        trials.append(trial)
-        if on_progress:
-            on_progress(row.episodes + len(trials), evaluation.episodes)
-    if plants[0].watch.warning and settings.method == "shadow" and not any(evaluation.faults.camera_noise):
-        console.print(plants[0].watch.warning)
-    trials.sort(key=lambda trial: trial.seed)
-    if resume:
-        return add_trials(out / "results.json", empty, trials)
-    add_results(out / "results.json", [row := row.with_trials(trials)])
+    policy, watch = Policy.load(evaluation.checkpoint, evaluation.device, batched=batch > 1), IkWatch()
+    trials: dict[int, Trial] = {}
+    filmed = Counter(trial.outcome for trial in row.trials if trial.video)
+    try:
+        for trial, film in _episodes(policy, plants, evaluation, iter(seeds)):
+            for _, observation in film:
+                watch.see(observation.staging)
+            if film and filmed[trial.outcome] < evaluation.videos:
+                filmed[trial.outcome] += 1
+                trial = trial.replace(video=f"videos/{empty.digest()}_{trial.seed}.mp4")
+                _write_video(out / str(trial.video), film)
+            trials[trial.seed] = trial
+            if on_progress:
+                on_progress(row.episodes + len(trials), evaluation.episodes)
+    finally:
+        row = stored()  # another run in the same folder may have been quicker
+        new = [trials[seed] for seed in takewhile(trials.__contains__, count(evaluation.seed + row.episodes))]
+        if new and resume:
+            row = add_trials(results, empty, new)
+        elif new:
+            add_results(results, [row := row.with_trials(new)])
+    if watch.warning and settings.method == "shadow" and not any(evaluation.faults.camera_noise):
+        console.print(watch.warning)
     return row
+
+
+def _write_video(path: Path, film: Film) -> None:
+    with VideoWriter(path, VIDEO_FPS) as writer:
+        for raw, observation in film:
+            writer.add(side_by_side(raw, next(iter(observation.images.values()))))
 
 
 def _episodes(
@@ -90,8 +109,7 @@ def _episode(policy: Policy, plant: SimPlant, evaluation: Evaluation, seed: int)
             if isinstance(step, Question):
                 step.plan += (yield step) or ()
                 continue
-            scene, edited = next(iter(step.observation.images.items()))
-            film.append((plant.sight.frames[scene], edited))
+            film.append((plant.sight.frames[next(iter(step.observation.images))], step.observation))
             if plant.scene.solved:
                 break
     except ShadowError as error:  # the guard's refusal, which would end a real trial too

@@ -1,5 +1,6 @@
 """What one closed-loop evaluation is. Checking it needs no torch, so a mistake is answered at once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,25 +52,29 @@ class Evaluation:
         conditions = self.faults.model_dump(exclude={"camera_noise"}, exclude_defaults=True)
         conditions |= {"max_steps": self.max_steps} if self.max_steps else {}
         conditions |= {"motion": self.motion} if self.motion != "blocking" else {}
+        conditions |= {"renderer": self.renderer} if self.renderer != "numba" else {}
         if sum(base.distance_to(Pose())) > 1e-6:
             conditions["placement"] = format_placement(base)
-        return (
-            settings,
-            rig,
-            Result(
-                simulator=self.simulator,
-                task=self.task,
-                method=settings.method,
-                source=settings.source.name,
-                robot=rig.robot.name,
-                targets=[target.robot.name for target in settings.targets] if settings.method == "shadow" else (),
-                seed=self.seed,
-                training_seed=info.origin.get("seed"),
-                camera_noise=self.faults.camera_noise,
-                variant=self.variant or ("refined" if self.faults.refine else conditions.get("motion", "default")),
-                conditions=conditions,
-                checkpoint_hash=info.digest,
-            ),
+        row = self.row(settings.method, settings.source, rig.robot, settings.targets, info.origin.get("seed"))
+        return settings, rig, row.replace(conditions=conditions, checkpoint_hash=info.digest)
+
+    def row(
+        self, method: Method, source: RobotSpec, robot: RobotSpec, targets: Sequence[PlacedRobot], training_seed: object
+    ) -> Result:
+        """What names this evaluation of a policy that was trained so."""
+        departures = ["refined"] * self.faults.refine + [self.motion] * (self.motion != "blocking")
+        departures += [f"elbow {self.faults.elbow:+g} m"] * bool(self.faults.elbow)
+        return Result(
+            simulator=self.simulator,
+            task=self.task,
+            method=method,
+            source=source.name,
+            robot=robot.name,
+            targets=[target.robot.name for target in targets] if method == "shadow" else (),
+            seed=self.seed,
+            training_seed=training_seed,
+            camera_noise=self.faults.camera_noise,
+            variant=self.variant or ", ".join(departures) or "default",
         )
 
     def _settings(self, trained: EditSettings) -> EditSettings:

@@ -12,17 +12,17 @@ from shadow_training.workers import Workers
 
 
 def plan(grids: Sequence[Grid]) -> dict[str, Job]:
-    """By digest, each once and after what it needs."""
+    """By key, each once and after what it needs."""
     jobs: dict[str, Job] = {}
     for grid in grids:
         for cell in cells(grid):
-            jobs |= {job.digest(): job for job in (cell.training.recording, cell.training, cell)}
+            jobs |= {job.key: job for job in (cell.training.recording, cell.training, cell)}
     return jobs
 
 
 def run_jobs(jobs: dict[str, Job], out: Path, workers: int, batch: int, gpus: int = 0) -> list[str]:
     """Returns what failed. A failure costs only the jobs that need its work. With GPUs, each runs one job at a time."""
-    needs = {key: {job.needs.digest()} if job.needs else set() for key, job in jobs.items()}
+    needs = {key: {job.needs.key} if job.needs else set() for key, job in jobs.items()}
     waiting, failures = dict(jobs), list[str]()
     done: set[str] = set()
     running: dict[Future[str], tuple[str, str]] = {}

@@ -1,6 +1,5 @@
 """The work of a grid: recordings, trainings and cells. Each is named by its settings, so grids share what they can."""
 
-import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -30,12 +29,13 @@ class Job(Config):
         """In a worker. Does what is still to do, and returns what to add to its name in the log."""
         raise NotImplementedError
 
-    def digest(self) -> str:
+    @property
+    def key(self) -> str:
         """Without defaults, so that a setting that a later Shadow adds does not hide finished work."""
-        return hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()[:16]
+        return self.digest(defaults=False)
 
     def _folder(self, out: Path, kind: str, *words: str) -> Path:
-        return out / kind / re.sub(r"[^\w+-]", "_", "-".join([*words, self.digest()[:8]]))
+        return out / kind / re.sub(r"[^\w+-]", "_", "-".join([*words, self.key[:8]]))
 
 
 class Recording(Job):
@@ -105,13 +105,10 @@ class Cell(Job):
     evaluation: Evaluation  # all but its checkpoint
 
     def __str__(self) -> str:
-        run, targets = self.evaluation, [target.robot for target in self.training.targets]
-        assert run.robot
-        words = [f"{run.task}: {run.method} on {run.robot.name}"]
-        words += [f"trained for {targets[0].name}"] if targets and run.robot not in targets else []
-        words += [run.variant] if run.variant != "default" else []
-        words += ["{:g} m and {:g} degrees".format(*run.faults.camera_noise)] if any(run.faults.camera_noise) else []
-        return ", ".join([*words, f"seed {self.training.seed}"])
+        run, trained = self.evaluation, self.training
+        assert run.robot and run.method
+        row = run.row(run.method, trained.recording.rig.robot, run.robot, trained.targets, trained.seed)
+        return "; ".join(filter(None, [f"{row.task}: {row.method} on {row.robot}", row.remarks]))
 
     @property
     def needs(self) -> Training:

@@ -2,14 +2,14 @@
 
 import math
 
-from shadow_bridge.controller import Controller
 from shadow_core.cameras import Extrinsics
-from shadow_core.edit import Editor, IkWatch, Observation
+from shadow_core.edit import Editor, Observation
 from shadow_core.edit_settings import EditSettings
 from shadow_core.errors import MismatchError
 from shadow_core.placement import find_role
 from shadow_core.poses import ToolTarget
 from shadow_core.rig import Rig
+from shadow_sim.guarded import GuardedScene
 from shadow_sim.simulators import Simulator
 from shadow_training.faults import Faults
 from shadow_training.refining import Refiner
@@ -25,31 +25,27 @@ class SimPlant:
         self._editor = Editor.for_deployment(settings, rig.robot, rig.calibration(), renderer)
         actual = faults.actual(rig)
         self.scene = simulator.open(actual, task)
-        self._controller = Controller(actual, self.scene.devices)
+        self._guarded = GuardedScene(self.scene, actual)
         self._refine = Refiner(simulator, actual, task) if faults.refine else None
-        self.watch, self.note = IkWatch(), ""
+        self.note = ""
 
     def now(self) -> int:
         return self.scene.devices.clock.now()
 
     def reset(self, seed: int) -> None:
-        self.scene.reset(seed)
-        self._controller.reset()
-        self._controller.start()
+        self._guarded.begin(seed)
         if any(self._faults.camera_noise) or self._faults.refine:
             self._believe(seed)
 
     def move(self, target: ToolTarget, *, home: bool = False) -> int:
-        return self._controller.move(self._in_base(target), home=home)
+        return self._guarded.controller.move(self._in_base(target), home=home)
 
     def stream(self, target: ToolTarget, until: int) -> None:
-        self._controller.servo(self._in_base(target), (until - self.now()) / 1e9)
+        self._guarded.controller.servo(self._in_base(target), (until - self.now()) / 1e9)
 
     def observe(self, since: int) -> tuple[int, Observation]:
         self.sight = self.scene.look()
-        observation = self._editor.apply(self.sight.frames, self.sight.robot, self.sight.depths)
-        self.watch.see(observation.staging)
-        return self.sight.stamp, observation
+        return self.sight.stamp, self._editor.apply(self.sight.frames, self.sight.robot, self.sight.depths)
 
     def _in_base(self, target: ToolTarget) -> ToolTarget:
         return target.seen_from(self._editor.stage.role.source_from_base.inverse())

@@ -3,16 +3,17 @@
 import math
 from collections.abc import Sequence
 
-from scipy.stats import binomtest, norm
-
 from shadow_data.results import Result
 
 ALPHA = 0.05
+_Z = 1.959963984540054  # the normal quantile of 1 - ALPHA / 2
 
 
 def wilson_interval(row: Result) -> tuple[float, float]:
     """The 95 % interval of a row's success rate."""
-    return tuple(binomtest(row.successes, row.episodes).proportion_ci(method="wilson")) if row.episodes else (0, 1)
+    centre, total = row.successes + _Z**2 / 2, row.episodes + _Z**2
+    reach = _Z * math.sqrt(row.successes * (1 - row.rate) + _Z**2 / 4)
+    return max(0.0, (centre - reach) / total), min(1.0, (centre + reach) / total)
 
 
 def z_test(first: Result, second: Result) -> float:
@@ -21,7 +22,7 @@ def z_test(first: Result, second: Result) -> float:
         return 1.0
     pooled = (first.successes + second.successes) / (first.episodes + second.episodes)
     variance = pooled * (1 - pooled) * (1 / first.episodes + 1 / second.episodes)
-    return float(2 * norm.sf(abs(first.rate - second.rate) / math.sqrt(variance))) if variance else 1.0
+    return math.erfc(abs(first.rate - second.rate) / math.sqrt(2 * variance)) if variance else 1.0
 
 
 def shadow_beside(row: Result, rows: Sequence[Result]) -> Result | None:

@@ -1,3 +1,5 @@
+"""`shadow eval` and `shadow report`"""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -25,6 +27,7 @@ def evaluate(
 ) -> None:
     """Run a checkpoint in closed loop in simulation."""
     from shadow_bringup.tables import print_results
+    from shadow_core.files import require_writable
     from shadow_core.placement import parse_placement
     from shadow_core.progress import progress_bars
     from shadow_data.results import read_results
@@ -49,6 +52,7 @@ def evaluate(
     )
     # Before torch loads and before any episode runs, so that a mistake is answered at once.
     evaluation.prepare()
+    require_writable(out)
     read_results(out / "results.json")
 
     from shadow_training.evaluate import evaluate

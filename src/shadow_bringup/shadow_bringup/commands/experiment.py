@@ -14,12 +14,13 @@ def experiment(
         "experiments"
     ),
     workers: Annotated[int | None, Option(min=1, max=256, help="Processes. By default one a core.")] = None,
-    batch: Annotated[int, Option(min=1, max=256, help="Scenes that a process runs side by side.")] = 4,
+    batch: Annotated[int, Option(min=1, max=256, help="Scenes that a process runs side by side.")] = 1,
     dry_run: Annotated[bool, Option("--dry-run", help="Check the grids, and list their jobs.")] = False,
 ) -> None:
     """Record, train and evaluate every combination of a grid's tasks, methods, robots and seeds, in simulation."""
     from shadow_bringup.tables import print_results
     from shadow_core.errors import ShadowError
+    from shadow_core.files import require_writable
     from shadow_data.results import read_results
     from shadow_training.experiment import plan, run_jobs
     from shadow_training.grid import Grid
@@ -28,8 +29,8 @@ def experiment(
     if dry_run:
         typer.echo("\n".join(map(str, jobs.values())))
         return
+    require_writable(out)
     read_results(out / "results.json")
-    out.mkdir(parents=True, exist_ok=True)
 
     import torch
 
