@@ -1,5 +1,7 @@
 """Bags as another lab's recorder leaves them: images, camera_info, joints and /tf_static, and no commands."""
 
+import os
+import shutil
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,6 +13,7 @@ from shadow_core.cameras import Camera, Pixels
 from shadow_core.robot import Robot, RobotState
 from shadow_data.bags import types
 from shadow_data.bags.types import make, make_header
+from shadow_sim.rigs import sim_intrinsics, sim_rig
 
 EPOCH = 1_700_000_000 * 10**9
 
@@ -18,9 +21,9 @@ EPOCH = 1_700_000_000 * 10**9
 class ForeignBag:
     """A context manager. Times are seconds, and must not go back."""
 
-    def __init__(self, path: Path, robot: Robot, camera: Camera, *, zstd: bool = False) -> None:
+    def __init__(self, path: Path, robot: Robot, camera: Camera, *, zstd: bool = False, sqlite: bool = False) -> None:
         self._robot, self._camera, self._connections = robot, camera, {}
-        self._writer = Writer(path, version=9, storage_plugin=StoragePlugin.MCAP)
+        self._writer = Writer(path, version=9, storage_plugin=StoragePlugin.SQLITE3 if sqlite else StoragePlugin.MCAP)
         if zstd:
             self._writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
 
@@ -66,6 +69,36 @@ class ForeignBag:
                 topic, message.__msgtype__, typestore=types.typestore()
             )
         self._writer.write(self._connections[topic], EPOCH + round(time * 1e9), types.encode(message))
+
+
+def write_swings(
+    folder: Path,
+    robot: Robot,
+    count: int,
+    seconds: int,
+    seed: int,
+    *,
+    size: tuple[int, int] = (640, 480),
+    joint_rate: int = 500,
+    jpeg: bool = False,
+    **storage: bool,
+) -> list[Path]:
+    """Copies of one bag, in which the arm swings before noisy scenery at 30 frames a second."""
+    rng, camera = np.random.default_rng(seed), sim_rig(robot.spec, intrinsics=sim_intrinsics(*size)).calibration()
+    scenery = cv2.resize(rng.integers(30, 220, (24, 32, 3), np.uint8), size, interpolation=cv2.INTER_CUBIC)
+    pictures = [(scenery + rng.normal(0, 3, scenery.shape)).clip(0, 255).astype(np.uint8) for _ in range(7)]
+    with ForeignBag(folder / "bag_0", robot, camera["camera"], **storage) as bag:
+        frame, swing = 0, np.zeros_like(robot.rest)
+        for now in np.arange(0, seconds + 0.1, 1 / joint_rate):
+            swing[:2] = np.sin(now), np.cos(now)
+            bag.joints(now, RobotState(robot.rest + 0.2 * swing, robot.max_width))
+            if frame < 30 * seconds and now >= frame / 30:
+                bag.frame(frame / 30, pictures[frame % 7], jpeg=jpeg)
+                frame += 1
+    bags = [folder / f"bag_{number}" for number in range(count)]
+    for copy in bags[1:]:
+        shutil.copytree(bags[0], copy, copy_function=os.link)
+    return bags
 
 
 def _header(time: float, frame: str) -> Any:
