@@ -12,6 +12,8 @@ from shadow_core.cameras import Intrinsics, Pixels
 from shadow_core.errors import ConfigError
 from shadow_core.files import atomic
 from shadow_core.robot import Robot, RobotState
+from shadow_data.bags.bag import bags_in
+from shadow_data.dataset import is_dataset
 
 SUFFIXES = (".jpg", ".jpeg", ".png")
 LIMIT_SLACK = 0.35  # radians past a URDF's limit at which a reading cannot be one of this joint
@@ -41,10 +43,18 @@ class PhotoSet:
 
 
 def is_photo_set(folder: Path) -> bool:
-    return (folder / "color").is_dir() or (folder / "joints.csv").exists()
+    """Or a folder of pictures that is meant as one."""
+    pictures = (file for file in folder.glob("*") if file.suffix.lower() in SUFFIXES)
+    laid_out = (folder / "color").is_dir() or (folder / "joints.csv").exists()
+    return laid_out or (any(pictures) and not (is_dataset(folder) or bags_in(folder)))
 
 
 def read_photo_set(folder: Path, robot: Robot) -> PhotoSet:
+    if missing := [part for part in ("color", "joints.csv", "camera_info.yaml") if not (folder / part).exists()]:
+        raise ConfigError(
+            f"{folder} lacks {' and '.join(missing)}. A photo set has its pictures in color/, the joints of each in"
+            " joints.csv, and a camera_info.yaml."
+        )
     intrinsics = Intrinsics.load_camera_info(folder / "camera_info.yaml")
     files = {_key(path.stem): path for path in sorted(folder.glob("color/*")) if path.suffix.lower() in SUFFIXES}
     photos = []
