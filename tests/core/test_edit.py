@@ -5,7 +5,7 @@ import pytest
 
 from shadow_core.edit import Editor, IkWatch
 from shadow_core.edit_settings import EditSettings, PlacedRobot
-from shadow_core.errors import MismatchError
+from shadow_core.errors import MismatchError, ShadowError
 from shadow_core.poses import Pose
 from shadow_core.robot import RobotState
 from shadow_core.specs import RobotSpec
@@ -110,3 +110,13 @@ def test_a_pose_that_the_virtual_robot_misses_is_counted():
     for x in (0.35, 0.7):
         watch.see(editor.stage.pose(RobotState(editor.stage.real.reach(pointing_down(x, 0, 0.1)), 0.08)))
     assert "Of 2 frames, a virtual robot could not reach the tool in 1" in watch.warning
+
+
+@pytest.mark.parametrize("lens", [SMALL, SMALL.replace(distortion=(-0.1, 0.02, 0, 0, 0))])
+def test_a_frame_is_left_as_it_was_and_never_passes_unpainted(lens):
+    editor, frames = Editor.for_source(settings_for(lens)), {"camera": np.full((84, 84, 3), 200, np.uint8)}
+    rest = editor.stage.real.rest_state
+    assert not editor.apply(frames, rest).images["camera"].all() and frames["camera"].all()
+    for state in (replace(rest, width=np.nan), replace(rest, joints=np.append(rest.joints[:-1], np.nan))):
+        with pytest.raises(ShadowError, match="not all numbers"):
+            editor.apply(frames, state)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from shadow_core.cameras import Camera, Depth, Pixels
 from shadow_core.edit_settings import EditSettings, PlacedRobot
-from shadow_core.errors import MismatchError
+from shadow_core.errors import MismatchError, ShadowError
 from shadow_core.framing import Framing
 from shadow_core.likeness import Likeness
 from shadow_core.mirage import cross_paint, target_mask
@@ -67,6 +68,8 @@ class Stage:
 
     def pose(self, state: RobotState, wrong: Misbelief | None = None) -> Staging:
         base_from_tool = self.real.tool_pose(state.joints)
+        if math.isnan(base_from_tool.matrix[0, 3] + state.width):  # its links would go unpainted
+            raise ShadowError(f"The joints {state.joints.tolist()} and the width {state.width} are not all numbers.")
         states, ik_error, reached = [], 0.0, True
         for index, (robot, base_from_real) in enumerate(zip(self.robots, self._bases_from_real, strict=True)):
             if index == self.role.index:

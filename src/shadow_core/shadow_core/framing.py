@@ -38,7 +38,8 @@ class Framing:
 
     def frame(self, rgb: Pixels) -> Pixels:
         """The unedited picture at the policy's size, as a new array."""
-        return self.resize(self.crop(rgb))
+        picture = self.resize(self.crop(rgb))
+        return picture if self._resizes or self._maps else picture.copy()
 
     def crop(self, rgb: Pixels) -> Pixels:
         """The frame as `view` would have taken it. It may share the frame's memory."""
@@ -48,7 +49,7 @@ class Framing:
         return self._cut(depth_mm, "depth image", cv2.INTER_NEAREST)
 
     def resize(self, crop: Pixels) -> Pixels:
-        return np.asarray(cv2.resize(crop, self.size, interpolation=cv2.INTER_AREA)) if self._resizes else crop.copy()
+        return np.asarray(cv2.resize(crop, self.size, interpolation=cv2.INTER_AREA)) if self._resizes else crop
 
     def cover(self, silhouette: Pixels, spared: Pixels | None = None) -> Pixels:
         """The picture's pixels whose footprint comes within the margin of a silhouette rendered for `mask_view`.

@@ -43,9 +43,9 @@ class Likeness:
 
     def render(self, pinhole: Intrinsics, posed: Posed) -> tuple[Pixels, Singles]:
         """Colour, and depth in metres, which is infinite off the robot."""
-        depth, parts, terms = self._surface(pinhole, posed)
+        depth, places, parts, terms = self._surface(pinhole, posed)
         rgb = np.zeros((*depth.shape, 3), np.uint8)
-        rgb[np.isfinite(depth)] = np.einsum("pt,ptc->pc", terms, self._shades[parts]).round().clip(0, 255)
+        _shade(rgb.reshape(-1, 3), places, parts, terms, self._shades)
         return rgb, depth
 
     def fit(self, pictures: Iterable[tuple[Pixels, Intrinsics, Posed]]) -> dict[str, tuple[float, ...]]:
@@ -53,37 +53,59 @@ class Likeness:
         samples = []
         for rgb, pinhole, posed in pictures:
             step = max(1, pinhole.height // _FIT_ROWS)
-            depth, *surface = self._surface(pinhole.scaled(1 / step), posed)
-            samples.append((*surface, rgb[::step, ::step][np.isfinite(depth)]))
+            _, places, *surface = self._surface(pinhole.scaled(1 / step), posed)
+            samples.append((*surface, rgb[::step, ::step].reshape(-1, 3)[places]))
         parts, terms, colours = map(np.concatenate, zip(*samples, strict=True))
         fitted = {i: _robust_fit(terms[parts == i], colours[parts == i], self._shades[i]) for i in np.unique(parts)}
         return {self._names[i]: tuple(shades.round(1).ravel().tolist()) for i, shades in fitted.items()}
 
-    def _surface(self, pinhole: Intrinsics, posed: Posed) -> tuple[Singles, Ints, Floats]:
-        """The depth image; and for each pixel on the robot its part, and the nine terms of its normal."""
+    def _surface(self, pinhole: Intrinsics, posed: Posed) -> tuple[Singles, Ints, Ints, Floats]:
+        """The depth image; and of each pixel on the robot its flat index, its part and the nine terms of its normal."""
         shapes, base_from_links, camera_from_base = self._shapes, self._robot.link_poses(posed[0]), posed[1]
         depth, owners = rasterise(pinhole, [(shapes, base_from_links, np.ascontiguousarray(camera_from_base.matrix))])
-        rows, columns = np.nonzero(np.isfinite(depth))
-        faces = owners[rows, columns]
-        rays = np.column_stack([(columns - pinhole.cx) / pinhole.fx, (rows - pinhole.cy) / pinhole.fy, 0 * rows + 1])
-        points = camera_from_base.inverse().apply(rays * depth[rows, columns, None])
-        meshes, corners = self._meshes[faces], self._corners[faces]
-        terms = _terms(points, shapes.link[meshes], corners, base_from_links, shapes.vertices, self._normals)
-        return depth, shapes.part[meshes], terms
+        places = np.flatnonzero(np.isfinite(depth))
+        faces, from_pixels = owners.take(places), np.eye(4)
+        from_pixels[:3, :3] = np.linalg.inv(pinhole.matrix)
+        links_from_pixels = np.linalg.inv(camera_from_base.matrix @ base_from_links) @ from_pixels
+        meshes, corners = self._meshes.take(faces), self._corners.take(faces, axis=0)
+        links, parts = shapes.link.take(meshes), shapes.part.take(meshes)
+        terms = _terms(
+            depth, places, links, corners, links_from_pixels, base_from_links, shapes.vertices, self._normals
+        )
+        return depth, places, parts, terms
+
+
+@compiled
+def _shade(rgb: Pixels, places: Ints, parts: Ints, terms: Floats, shades: Floats) -> None:
+    for i in range(len(places)):
+        for channel in range(3):
+            level = 0.5
+            for term in range(9):
+                level += terms[i, term] * shades[parts[i], term, channel]
+            rgb[places[i], channel] = min(max(level, 0.0), 255.0)
 
 
 @compiled
 def _terms(
-    points: Floats, links: Ints, corners: Ints, base_from_links: Floats, vertices: Singles, normals: Floats
+    depth: Singles,
+    places: Ints,
+    links: Ints,
+    corners: Ints,
+    links_from_pixels: Floats,
+    base_from_links: Floats,
+    vertices: Singles,
+    normals: Floats,
 ) -> Floats:
-    """Of the normal in the base frame at each point, which lies on the triangle of its `corners`."""
-    terms, arms = np.empty((len(points), 9)), np.empty((3, 3))
-    for i in range(len(points)):
-        pose = base_from_links[links[i]]
+    """Of the normal in the base frame at each pixel, which shows the triangle of its `corners`."""
+    terms, arms = np.empty((len(places), 9)), np.empty((3, 3))
+    for i in range(len(places)):
+        (row, column), pose, back = (
+            divmod(places[i], depth.shape[1]),
+            base_from_links[links[i]],
+            links_from_pixels[links[i]],
+        )
         for axis in range(3):
-            local = 0.0
-            for k in range(3):
-                local += pose[k, axis] * (points[i, k] - pose[k, 3])
+            local = (back[axis, 0] * column + back[axis, 1] * row + back[axis, 2]) * depth[row, column] + back[axis, 3]
             for corner in range(3):
                 arms[corner, axis] = vertices[axis, corners[i, corner]] - local
         x = y = z = 0.0
