@@ -112,8 +112,9 @@ def read_options(**flags: Any) -> "Options":
 
     fields = {name: value for name, value in flags.items() if value is not None}
     fields |= read_calibrations(flags.get("extrinsics"), flags.get("intrinsics"))
-    for name in ("image_topic", "depth_topic", "delay"):
-        fields[name] = by_camera(name.replace("_", "-"), flags.get(name), str)
+    fields["image_topic"] = by_camera("image-topic", flags.get("image_topic"), str)
+    fields["depth_topic"] = by_camera("depth-topic", flags.get("depth_topic"), str)
+    fields["delay"] = by_camera("delay", flags.get("delay"), str)
     fields["span"] = [_span(text) for text in flags.get("span") or ()]
     if "rig" in fields:
         fields["rig"] = RecordedRig.of(rig.Rig.load(fields["rig"]))

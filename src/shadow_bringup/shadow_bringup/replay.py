@@ -24,8 +24,10 @@ from shadow_core.progress import track
 from shadow_core.rig import Rig
 from shadow_core.robot import RobotState, load_robot
 from shadow_data.bags.bag import one_bag
+from shadow_data.bags.storage import BagError
 from shadow_data.convert import convert
 from shadow_data.dataset import Dataset, Episode, is_dataset
+from shadow_data.targets import open_dataset
 from shadow_data.video import VideoWriter
 from shadow_node.process import Process
 
@@ -36,11 +38,14 @@ FRAME_SECONDS = 30.0
 def open_as_dataset(path: Path) -> Iterator[Dataset]:
     """A dataset, or one bag converted for the while."""
     if is_dataset(path):
-        yield Dataset(path)
+        yield open_dataset(path)
         return
     one_bag(path)
     with TemporaryDirectory() as folder:
-        convert([path], Path(folder))
+        try:
+            convert([path], Path(folder))
+        except BagError as error:
+            raise BagError(f"{error} A bag that needs flags goes through `shadow convert` first.") from None
         yield Dataset(folder)
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shadow_core.cameras import Camera
-from shadow_core.files import DISK_FULL, require_writable, write_text
+from shadow_core.files import require_writable, write_text
 from shadow_core.poses import Floats
 from shadow_core.rig_camera import Exposure
 from shadow_core.specs import RobotSpec
@@ -102,7 +102,7 @@ class DatasetWriter:
             raise
         return self
 
-    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+    def __exit__(self, *_: object) -> None:
         try:
             self._clear_staging()  # first, to make room on a full disk
             self.commit()
@@ -110,8 +110,6 @@ class DatasetWriter:
                 self.path.rmdir()
         finally:
             os.close(self._lock)
-        if isinstance(error, OSError) and error.errno in DISK_FULL:
-            raise DatasetError(f"The disk of {self.path} is full. Make room, and run the same command again.") from None
 
     @property
     def entries(self) -> tuple[Entry, ...]:

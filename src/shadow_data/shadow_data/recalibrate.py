@@ -9,13 +9,14 @@ from shadow_core.placement import base_from_fixed_camera
 from shadow_core.robot import load_robot
 from shadow_data.dataset import Dataset
 from shadow_data.dataset_writer import DatasetWriter
+from shadow_data.targets import open_dataset
 
 
 def recalibrate(
     path: Path, extrinsics: Mapping[str, Extrinsics], intrinsics: Mapping[str, Intrinsics], episodes: Sequence[str] = ()
 ) -> list[str]:
     """The mappings are by camera, where "" is the first. Returns the names of the episodes that changed."""
-    dataset = Dataset(path)
+    dataset = open_dataset(path)
     chosen = dataset.named(episodes) or dataset.all_episodes
     if not (extrinsics or intrinsics):
         raise ConfigError("Give the new calibration with --extrinsics or --intrinsics.")

@@ -13,7 +13,7 @@ from pydantic import model_validator
 from shadow_core.cameras import Camera
 from shadow_core.config import Config
 from shadow_core.errors import ConfigError
-from shadow_core.files import write_text
+from shadow_core.files import require_new, write_text
 
 Outcome = Literal["success", "failure", "timeout", "fault"]
 
@@ -88,8 +88,7 @@ def read_results(path: Path) -> list[Result]:
 
 def write_summary(path: Path, rows: Sequence[Result]) -> None:
     """The rows without their trials, one on a line."""
-    if path.exists():
-        raise ConfigError(f"{path} exists. Choose another file, or remove that one.")
+    require_new(path, ".json", "--rows")
     lines = [json.dumps(row.model_dump(mode="json", exclude={"trials"}, exclude_none=True)) for row in rows]
     write_text(path, "[\n " + ",\n ".join(lines) + "\n]\n")
 

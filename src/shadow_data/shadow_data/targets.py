@@ -15,7 +15,7 @@ from shadow_data.dataset import Dataset, DatasetError
 def open_dataset(path: Path) -> Dataset:
     dataset = Dataset(path)
     if not dataset.episodes:
-        raise DatasetError(f"{path} has no episode to train on. Convert some bags, or undo `shadow exclude`.")
+        raise DatasetError(f"{path} has no episode in use. Convert some bags, or undo `shadow exclude`.")
     return dataset
 
 

@@ -5,6 +5,7 @@ import typer
 from typer import Argument, Option
 
 from shadow_bringup import bag_flags as flags
+from shadow_core.errors import ConfigError
 
 
 def import_file(
@@ -18,31 +19,44 @@ def import_file(
     replay_on: Annotated[
         str | None, Option(metavar="ARM+GRIPPER", help="Roll them out on this robot in robosuite; keep the successes.")
     ] = None,
-    size: Annotated[int, Option(min=16, max=2048, help="The side of the pictures that a replay renders.")] = 84,
+    size: Annotated[
+        int | None, Option(min=16, max=2048, help="The side of the pictures that a replay renders. By default 84.")
+    ] = None,
 ) -> None:
     """Read another project's demonstrations or checkpoint."""
     from shadow_bringup.tables import counted
-    from shadow_core.errors import ConfigError
     from shadow_core.progress import track
     from shadow_core.specs import RobotSpec
     from shadow_data.robomimic import ImportOptions, import_robomimic, is_hdf5
 
     if not path.exists():
         raise ConfigError(f"{path} does not exist.")
+    if size and not replay_on:
+        raise ConfigError("--size needs --replay-on. A file's own pictures are imported as they are.")
+    calibrates = robot or camera or extrinsics or intrinsics
     if replay_on:
-        if robot or camera or extrinsics or intrinsics:
+        if calibrates:
             raise ConfigError("A replay renders robosuite's agentview. Leave out --robot and the camera's options.")
-        typer.echo(_replay(path, out, replay_on, size, filter_key))
+        typer.echo(_replay(path, out, replay_on, size or 84, filter_key))
         return
     if not is_hdf5(path):
-        from shadow_policy.importing import import_checkpoint
-
-        typer.echo(import_checkpoint(path, out))
+        typer.echo(_checkpoint(path, out, has_flags=bool(calibrates or filter_key)))
         return
     spec = RobotSpec.named(robot) if robot else None
     options = ImportOptions(spec, camera or (), filter_key, **flags.read_calibrations(extrinsics, intrinsics))
     added = import_robomimic(path, out, options, lambda names: track(names, "Importing"))
     typer.echo(f"Added {counted(len(added), 'episode')} to {out}. Check with `shadow inspect {out} --sheet FILE.png`.")
+
+
+def _checkpoint(path: Path, out: Path, *, has_flags: bool) -> Path:
+    from shadow_policy.checkpoint import checkpoints, lerobot_folder
+    from shadow_policy.importing import import_checkpoint
+
+    if path.is_dir() and not (lerobot_folder(path) or checkpoints(path)):
+        raise ConfigError(f"{path} is not an HDF5 file or a checkpoint. Bags go through `shadow convert`.")
+    if has_flags:
+        raise ConfigError(f"{path} is not an HDF5 file. A checkpoint takes its robot and cameras from its description.")
+    return import_checkpoint(path, out)
 
 
 def _replay(path: Path, out: Path, robot: str, size: int, filter_key: str | None) -> str:
