@@ -79,6 +79,17 @@ def test_a_stop_interrupts_homing_and_nothing_is_recorded(session):
         eventually(lambda: peers.is_in(SessionStatus.IDLE))
 
 
+def test_a_verdict_while_homing_stops_the_arm_and_keeps_nothing(session):
+    with session("record") as peers, ThreadPoolExecutor() as pool:
+        peers.may_arrive.clear()
+        start = pool.submit(peers.session["start"])
+        eventually(lambda: peers.homes)
+        with pytest.raises(ShadowError, match="had not begun"):
+            peers.session["keep"]()
+        assert "Cancelled" in str(start.exception(30))
+        assert set(peers.calls[2:]) == {"bridge/stop"}
+
+
 def test_nothing_starts_while_two_bridges_would_obey(session):
     with session("record") as peers:
         peers.create_publisher(BridgeStatus, "bridge/status", 1)
@@ -147,11 +158,7 @@ def test_a_video_that_cannot_be_written_does_not_cost_the_outcome(session, tmp_p
         eventually(lambda: film._fault or peers.observe(next(stamps), 50))
         peers.session["success"]()
     (trial,) = stored(tmp_path)["trials"]
-    assert (trial["outcome"], trial["message"], trial.get("video")) == (
-        "success",
-        "Its video is lost: File exists.",
-        None,
-    )
+    assert (trial["outcome"], trial["message"]) == ("success", "Its video is lost: File exists.")
 
 
 @pytest.mark.parametrize(

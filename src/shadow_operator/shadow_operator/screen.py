@@ -13,6 +13,7 @@ from shadow_interfaces.msg import BridgeStatus, SessionStatus
 from shadow_node.calls import finished
 from shadow_node.container import Container
 from shadow_operator.console import REQUESTS, STEERING, ConsoleNode
+from shadow_operator.episodes import STOP_REQUEST
 from shadow_operator.terminal import keyboard, read_keys
 
 PERIOD = 0.04
@@ -75,7 +76,7 @@ def describe(node: ConsoleNode) -> list[Row]:
         where = f"in the namespace {node.get_namespace()}"
         rows.append(("Session", f"Waiting for a record or eval graph {where}. Start one with `shadow run`.", "yellow"))
     if mode and bridge:
-        rows += [("Arm", *_BRIDGE[bridge.state]), ("", news(bridge.cause), "")]
+        rows += [("Arm", *_BRIDGE[bridge.state]), ("", news(bridge.cause.removeprefix(STOP_REQUEST)), "")]
     elif mode:
         rows.append(("Arm", "Connecting.", "yellow"))
     rows += [("Problem", problem, "red") for problem in node.problems]

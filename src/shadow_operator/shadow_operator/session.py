@@ -41,7 +41,7 @@ class SessionNode(ShadowNode):
         self._status_lock = threading.RLock()
         self._status = SessionStatus()
         self._starts = 0
-        self._bridge_started = False
+        self._bridge_started, self._announced = False, rig.simulated
         self._statuses = self.create_publisher(SessionStatus, "session/status", qos.LATCHED)
         self._episodes: Demonstrations | Trials
         if self.parameters.mode == "record":
@@ -54,7 +54,7 @@ class SessionNode(ShadowNode):
         for verdict in ("keep", "discard", "success", "failure"):
             self.offer(f"session/{verdict}", partial(self._judge, verdict), slow=True)
         self.create_subscription(BridgeStatus, "bridge/status", self._on_bridge, qos.LATCHED)
-        self._report(message="Ready.")
+        self._report(message="A dry run: the arm will not move." if self.parameters.dry_run else "")
 
     def close(self) -> None:
         with self._turn:  # a request under way ends soon, since every wait ends with the process
@@ -114,6 +114,9 @@ class SessionNode(ShadowNode):
     def _judge(self, verdict: str) -> str:
         if verdict not in self._episodes.VERDICTS:
             raise ShadowError(f"In {self.parameters.mode} mode, answer with {', '.join(self._episodes.VERDICTS)}.")
+        if self._status.state == STARTING:  # or it would wait for the start, and judge an episode of no length
+            self._stop()
+            raise ShadowError(f"Stopped. The episode had not begun, so there is nothing to call {verdict}.")
         with self._turn:
             if self._status.state == IDLE:
                 raise ShadowError(f"There is no episode to call {verdict}. Start one first.")
@@ -164,6 +167,9 @@ class SessionNode(ShadowNode):
 
     def _on_bridge(self, status: BridgeStatus) -> None:
         """Ends the episode when something other than the session stops the bridge: a limit, a fault, a lost console."""
+        if not self._announced:
+            self._announced = True
+            self.get_logger().info(f"Ready for `shadow console`. Episodes go to {self.parameters.out}.")
         was_started, self._bridge_started = self._bridge_started, status.state == BridgeStatus.STARTED
         if was_started and not self._bridge_started and self._status.state in (STARTING, RUNNING):
             self._episodes.interrupt(status.cause)
