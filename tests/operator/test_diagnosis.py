@@ -14,7 +14,8 @@ from sensor_msgs.msg import Image
 from shadow_bridge.supervisor import Stopped, Supervisor
 from shadow_bringup.doctor import Doctor
 from shadow_bringup.replay import Replay, find_episode
-from shadow_bringup.trial_log import TrainingFrames, TrialLog
+from shadow_bringup.training_frames import TrainingFrames
+from shadow_bringup.trial_log import TrialLog
 from shadow_bringup.trial_view import show_trial
 from shadow_core.cameras import Extrinsics
 from shadow_core.edit import Editor

@@ -10,7 +10,8 @@ import cv2
 import jinja2
 import numpy as np
 
-from shadow_bringup.trial_log import TrainingFrames, TrialLog, side_by_side
+from shadow_bringup.training_frames import TrainingFrames, side_by_side
+from shadow_bringup.trial_log import TrialLog
 from shadow_core.cameras import Pixels
 from shadow_core.errors import ConfigError, MismatchError
 from shadow_core.files import write_text
