@@ -12,6 +12,13 @@ franka = $$($(1)/bin/pip show -q franky-control 2>/dev/null || echo franka)
 # The lock, with other versions of what needs NumPy 2.
 NUMPY_1_LOCK := grep -vE '^(numpy|opencv-python-headless|pyarrow|zarr|cmeel-.*|pin|libpinocchio|(lib)?coal|eigenpy)==' requirements.lock | cat - packaging/numpy1.lock
 
+# Before minutes of downloading, and before a .venv is made with the wrong Python.
+TOOLS := command -v $${CXX:-c++} >/dev/null && $(PYTHON) -c 'import ensurepip, os, sys, sysconfig; \
+  assert (3, 11) <= sys.version_info < (3, 14); os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null \
+  || { echo "Error: set-up needs a C++ compiler, and Python 3.11 to 3.13 with its headers and venv. Run \
+  'apt install build-essential python3-dev python3-venv', or choose a Python with 'make PYTHON=python3.12'."; exit 1; }
+PIP_FAILED := { echo "Error: pip failed, for the reason above. Set-up needs to reach PyPI. Run make again to go on."; exit 1; }
+
 .PHONY: setup demo test lint test-colcon test-install robosuite test-robosuite lock
 
 ifdef ROS_DISTRO
@@ -24,10 +31,11 @@ setup: .venv/.ros-install
 
 .venv/.ros-install: pyproject.toml requirements.lock
 	@test ! -e .venv/.ros-wheels || { echo ".venv holds the ROS wheels, which must not mix with ROS $(ROS_DISTRO). Remove .venv."; exit 1; }
+	@$(TOOLS)
 	$(PYTHON) -m venv --system-site-packages .venv
 	$(NUMPY_1_LOCK) > .venv/constraints.txt
 	$(PYTHON) packaging/requirements.py $(EXTRAS) $(call franka,.venv) > .venv/requirements.txt
-	.venv/bin/pip install -r .venv/requirements.txt -c .venv/constraints.txt
+	@.venv/bin/pip install -r .venv/requirements.txt -c .venv/constraints.txt || $(PIP_FAILED)
 	touch $@
 else
 ENTER := . .venv/bin/activate &&
@@ -37,9 +45,10 @@ setup: .venv/.ros-wheels
 
 .venv/.ros-wheels: $(BUILD_INPUTS)
 	@test ! -e .venv/.ros-install || { echo ".venv was made for a ROS install. Source that ROS first, or remove .venv."; exit 1; }
+	@$(TOOLS)
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install -q --upgrade pip
-	.venv/bin/pip install -c requirements.lock -e ".[$$(echo $(EXTRAS) $(call franka,.venv) | tr ' ' ,)]"
+	.venv/bin/pip install -q --retries 1 --upgrade pip
+	@.venv/bin/pip install -c requirements.lock -e ".[$$(echo $(EXTRAS) $(call franka,.venv) | tr ' ' ,)]" || $(PIP_FAILED)
 	touch $@
 endif
 

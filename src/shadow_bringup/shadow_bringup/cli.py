@@ -1,5 +1,7 @@
 """The `shadow` command, and the one message that it ends with when something goes wrong."""
 
+import atexit
+import gc
 import importlib
 import os
 import pkgutil
@@ -29,6 +31,7 @@ def build() -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Always ends in SystemExit, whose code is a status or the message."""
+    atexit.register(gc.freeze)  # or Python spends 0.2 s collecting the libraries' objects as it ends
     try:
         _run([_with_home(word) for word in (sys.argv[1:] if arguments is None else arguments)])
     except BaseException as error:

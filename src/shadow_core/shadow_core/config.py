@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
@@ -19,7 +20,7 @@ _folder: ContextVar[Path | None] = ContextVar("folder", default=None)
 
 def beside_config(path: str | Path) -> Path:
     """A path as its author meant it: relative to the file being read, else to the working directory."""
-    return ((_folder.get() or Path.cwd()) / Path(path).expanduser()).resolve()
+    return ((_folder.get() or Path.cwd()) / os.path.expanduser(path)).resolve()  # noqa: PTH111  Path's may raise
 
 
 FilePath = Annotated[Path, AfterValidator(beside_config)]
