@@ -1,12 +1,14 @@
 """The method in one picture: a demonstration and a rollout of the same scenes, with their edits side by side."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
 from shadow_core.edit import Observation
+from shadow_core.errors import ShadowError
 from shadow_core.files import atomic
 from shadow_core.progress import track
 from shadow_policy.policy import Policy
@@ -38,10 +40,11 @@ class _Actor:
 
     def roll_out(self, policy: Policy, seed: int) -> Iterator[Moment]:
         self.plant.reset(seed)
-        for step in blocking_rollout(policy, self.plant, policy.info.max_steps, seed):
-            yield self._moment(step.observation)
-            if self.plant.scene.solved:
-                return
+        with suppress(ShadowError):  # which would end a real trial too
+            for step in blocking_rollout(policy, self.plant, policy.info.max_steps, seed):
+                yield self._moment(step.observation)
+                if self.plant.scene.solved:
+                    return
 
     def _moment(self, observation: Observation) -> Moment:
         assert isinstance(scene := self.plant.scene, BuiltinScene)
@@ -59,6 +62,8 @@ def animate(evaluation: Evaluation, out: Path) -> int:
     frames, durations, successes = [], [], 0
     for seed in track(range(evaluation.seed, evaluation.seed + evaluation.episodes), "Filming"):
         shown, done = list(source.demonstrate(seed)), list(target.roll_out(policy, seed))
+        if not done:
+            raise ShadowError(f"{target.name} could not start. `shadow eval` gives the cause.")
         steps = max(len(shown), len(done))
         for step in range(steps):
             left, right = (film[min(step, len(film) - 1)] for film in (shown, done))
