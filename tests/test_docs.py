@@ -195,9 +195,11 @@ def check_yaml(text, stock):
         lambda: Description.load(file),
     ):
         try:
-            return read()
+            read()
         except ShadowError as error:
             faults.append(str(error))
+        else:
+            return
     # One that names a file of the reader's own has got as far as to look for it.
     assert any("No such file" in fault for fault in faults), "\n".join([text, *faults])
 

@@ -47,7 +47,8 @@ class _Actor:
                     return
 
     def _moment(self, observation: Observation) -> Moment:
-        assert isinstance(scene := self.plant.scene, BuiltinScene)
+        scene = self.plant.scene
+        assert isinstance(scene, BuiltinScene)
         seen = Image.fromarray(next(iter(observation.images.values())))
         picture = Image.fromarray(scene.view.render(scene.world.snapshot, self._camera))
         return picture.reduce(2), seen.resize((SIDE, SIDE), Image.Resampling.NEAREST)
