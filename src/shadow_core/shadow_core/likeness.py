@@ -8,7 +8,6 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from shadow_core.cameras import Intrinsics, Pixels
 from shadow_core.jit import compiled
@@ -17,9 +16,8 @@ from shadow_core.robot import Robot
 from shadow_core.silhouettes import Posed
 from shadow_core.silhouettes.meshes import COLOUR_TOLERANCE, robot_shapes
 from shadow_core.silhouettes.raster import rasterise
-from shadow_core.silhouettes.shapes import FACE, VERTEX, Singles
+from shadow_core.silhouettes.shapes import FACE, VERTEX, Ints, Singles
 
-Ints = NDArray[np.int64]
 _LIT_FROM_ABOVE = np.array([0.63, 0, 0, 0.18, 0, 0, 0, 0, 0.16])
 _FIT_ROWS = 160  # a larger picture is read at every second pixel, or third
 _PRIOR_PIXELS = 0.3  # what the URDF's colour weighs, against the pixels that show a part

@@ -93,7 +93,7 @@ class Pose:
         return rotvec_from_matrix(self.rotation)
 
     def __matmul__(self, other: Pose) -> Pose:
-        return Pose(self.matrix @ other.matrix)
+        return Pose(self.matrix.dot(other.matrix))  # which takes half as long as `@`
 
     def inverse(self) -> Pose:
         return Pose.from_rotation(-self.translation @ self.rotation, self.rotation.T)

@@ -10,7 +10,6 @@ have nothing to mispredict.
 
 import math
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 from numba import float32, int32, uint32, uint64
@@ -134,18 +133,20 @@ def next_pixel(coordinate: float, size: float) -> float:
 
 
 @compiled
-def _differing(keys: NDArray[Any], pairs: Indices, found: Indices) -> int:
-    """Fills `found` with the rows of `pairs` whose two keys differ, and returns how many there are.
+def _flagged(flags: Pixels, size: int, found: Indices) -> int:
+    """Fills `found` with the places of the ones among the first `size` flags, in any order. Returns how many.
 
     They are collected as bits, 64 at a time: a store whose address waits for a comparison stalls the loads after it.
     """
-    count = uint64(0)
-    for start in range(0, len(pairs), 64):
-        block, bits = uint64(start), uint64(0)
-        for i in range(uint64(min(64, len(pairs) - start))):
-            bits |= uint64(keys[pairs[block + i, 0]] != keys[pairs[block + i, 1]]) << i
+    flags[size : size + 64] = 0
+    words, count = flags[: (size + 63) // 64 * 64].view(np.uint64), uint64(0)
+    for start in range(0, len(words), 8):
+        bits = uint64(0)
+        for word in range(8):
+            bits |= words[uint64(start + word)] << uint64(word)
         while bits:
-            found[count] = block + trailing_zeros(bits)
+            bit = uint32(trailing_zeros(bits))
+            found[count] = 8 * (start + (bit & 7)) + (bit >> 3)
             count, bits = count + uint64(1), bits & (bits - uint64(1))
     return int(count)
 
@@ -193,7 +194,7 @@ def _add_robot(counts: Pixels, shapes: Shapes, base_from_links: Floats, camera_f
     room = shapes.room
     facing, pixels, columns = np.empty(room, np.int8), np.empty((3, room), np.float32), np.empty(room, np.int16)
     contour, crossing = np.empty(room, np.uint16), np.empty(room, np.uint16)
-    contour_ends, lines = np.empty((room, 2), np.uint16), np.empty((5, room), np.float32)
+    flags, lines = np.empty(room + 64, np.uint8), np.empty((5, room), np.float32)
     for mesh in range(len(shapes.link)):
         seen = aim(camera_from_base, base_from_links[shapes.link[mesh]], lens, shapes.sphere[mesh], view)
         if seen == UNSEEN:
@@ -208,10 +209,15 @@ def _add_robot(counts: Pixels, shapes: Shapes, base_from_links: Floats, camera_f
         for i in range(end[VERTEX] - begin[VERTEX]):
             columns[i] = int32(next_pixel(pixels[0, i], width))
         ends, sides = shapes.edge_ends[begin[EDGE] : end[EDGE]], shapes.edge_faces[begin[EDGE] : end[EDGE]]
-        count = _differing(facing, sides, contour)
-        for i in range(count):
-            contour_ends[i, 0], contour_ends[i, 1] = ends[contour[i], 0], ends[contour[i], 1]
-        count = _differing(columns, contour_ends[:count], crossing)  # most are too short to cross a column
+        in_strips = end[FACE] - begin[FACE]
+        for i in range(in_strips):
+            flags[i] = facing[i] != facing[i + 1]
+        for i in range(uint32(in_strips), uint32(len(sides))):
+            flags[i] = facing[sides[i, 0]] != facing[sides[i, 1]]
+        count = _flagged(flags, len(sides), contour)
+        for i in range(count):  # most are too short to cross a column
+            flags[i] = columns[ends[contour[i], 0]] != columns[ends[contour[i], 1]]
+        count = _flagged(flags, count, crossing)
         for i in range(count):
             edge = contour[crossing[i]]
             _note_line(lines, i, pixels, ends[edge, 0], ends[edge, 1], facing[sides[edge, 0]] - facing[sides[edge, 1]])
