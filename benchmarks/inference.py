@@ -30,7 +30,7 @@ from shadow_policy.weights import Checkpoint, Sample, load_checkpoint
 from shadow_training.presets import PRESETS, Recipe
 
 CONFIG = "train_diffusion_unet_real_hybrid_workspace"
-REPEATS = 3
+REPEATS = 5  # of the baseline; ours is short, and gets three times as many
 
 
 def cases(default: list[str]) -> list[str]:
@@ -91,10 +91,10 @@ def _measure(name: str, seed: int) -> list[dict[str, Any]]:
         policy.network = network
         return milliseconds(lambda: policy.predict(history, seed), repeats)
 
-    times = {f"{name}_fp32": timed(policy.network, 2 * REPEATS + 1)}
+    times = {f"{name}_fp32": timed(policy.network, 3 * REPEATS)}
     # Asked for outright: on random weights the checkpoint's own check says nothing about a trained policy.
     times[name] = timed(
-        accelerate(checkpoint.network, half=policy.device.type == "cuda" or reads_halves()), 2 * REPEATS + 1
+        accelerate(checkpoint.network, half=policy.device.type == "cuda" or reads_halves()), 3 * REPEATS
     )
     baseline = {
         "baseline": "upstream" if theirs else "plain_pytorch",

@@ -1,4 +1,5 @@
-"""Milliseconds a sample for a training step. Ours pays for a fresh edit of each sample, as in its first epoch only.
+"""Milliseconds a sample for a training step. Ours pays for the preset's noise, and for a fresh edit of each sample as
+in its first epoch only.
 
 The baseline has its batch in memory, edited. It is upstream's loop if SHADOW_UPSTREAM is set, else that loop on our
 network in plain torch.
@@ -53,7 +54,10 @@ def _measure(name: str, folder: Path, seed: int) -> dict[str, Any]:
     data, size = Dataset(record(folder, 2, source_rig(recipe.size[0]), seed=seed)), BATCHES[recipe.size[0]]
     settings = edit_settings(data, [PlacedRobot(robot=TARGET)], size=recipe.size)
     network = DiffusionPolicy(recipe.network.replace(inputs=[Input(camera="camera")])).to(device)
-    loader, edit = Loader(data, EditedFrames(data, settings), network, 0, seed), FrameEditor(data, settings)
+    loader, edit = (
+        Loader(data, EditedFrames(data, settings), network, 0, seed, recipe.noise),
+        FrameEditor(data, settings),
+    )
     loader.fit(network, recipe.position_unit, rescale=True)
     if _upstream.checkout():
         times = _upstream.call(

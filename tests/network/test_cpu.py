@@ -114,3 +114,17 @@ def test_the_fast_network_follows_new_inputs(channels, replayed, threads):
         assert torch.get_num_threads() == threads
     finally:
         torch.set_num_threads(before)
+
+
+def test_the_fast_plain_encoder_follows_new_inputs():
+    encoder = EncoderConfig(backbone="plain", width=32, strides=(4, 2, 1), crop=(72, 60))
+    config = NetworkConfig(inputs=[Input(camera="c")], encoder=encoder, denoiser=DenoiserConfig(channels=(16,)))
+    plain, pictures = DiffusionPolicy(config), torch.randint(256, (4, 2, 64, 84, 3), dtype=torch.uint8)
+    for weight in plain.encoders.parameters():
+        weight.data += 0.1 * torch.randn_like(weight)
+    with torch.no_grad():
+        plain.encoders[0](pictures)  # gives BatchNorm statistics
+        fast = accelerate(plain.eval(), half=False).encoders[0]
+        assert isinstance(fast.backbone, Replay)
+        for one in pictures.split(1):
+            assert_close(fast(one), plain.encoders[0](one))

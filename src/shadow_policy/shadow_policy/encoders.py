@@ -1,5 +1,6 @@
 """From a camera's pictures to features."""
 
+from functools import cache
 from typing import Literal
 
 import torch
@@ -53,6 +54,13 @@ def plain(config: EncoderConfig, frames: int) -> nn.Sequential:
     return nn.Sequential(*layers)
 
 
+@cache
+@torch.inference_mode(False)  # since training may get the same tensor
+def _grid(size: torch.Size, device: torch.device) -> Tensor:
+    rows, columns = (torch.linspace(-1, 1, count, device=device) for count in size)
+    return torch.stack(torch.meshgrid(columns, rows, indexing="xy")).flatten(1)
+
+
 class SpatialSoftmax(nn.Module):
     """Where each of some learned features is expected to be: x and y in turn, from -1 to 1."""
 
@@ -61,9 +69,7 @@ class SpatialSoftmax(nn.Module):
         self.scores = nn.Linear(channels, keypoints, bias=False)  # a softmax is blind to a bias
 
     def forward(self, x: Tensor) -> Tensor:
-        rows, columns = (torch.linspace(-1, 1, count, device=x.device) for count in x.shape[2:])
-        grid = torch.stack(torch.meshgrid(columns, rows, indexing="xy")).flatten(1)
-        scores = self.scores(x.permute(0, 2, 3, 1)).flatten(1, 2)
+        grid, scores = _grid(x.shape[2:], x.device), self.scores(x.permute(0, 2, 3, 1)).flatten(1, 2)
         with torch.autocast(x.device.type, enabled=False):  # half precision would round a keypoint to a pixel
             return torch.bmm(grid.expand(len(x), -1, -1), scores.float().softmax(1)).mT.flatten(1)
 

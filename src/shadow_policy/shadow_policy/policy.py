@@ -39,9 +39,7 @@ def accelerate(network: DiffusionPolicy, *, half: bool) -> DiffusionPolicy:
         fast.conditioning.film = PackedLinear(fast.conditioning.film)  # type: ignore[assignment]
     encoder: Any
     for encoder in fast.encoders:
-        encoder.backbone = (
-            speed_up(encoder.backbone, False) if network.config.encoder.backbone != "plain" else encoder.backbone
-        )
+        encoder.backbone = speed_up(encoder.backbone, False)
     return fast
 
 

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 
 from shadow_policy.cpu.lanes import WIDTH
 from shadow_policy.cpu.launch import Tape, recording, run, use_threads
-from shadow_policy.cpu.layers import channels_first, channels_last, fits_kernels, flat, matrices, normalise
+from shadow_policy.cpu.layers import channels_first, channels_last, cut_patches, fits_kernels, flat, matrices, normalise
 from shadow_policy.cpu.mixing import NOTHING
 from shadow_policy.cpu.plans import Convolution, plan_for
 from shadow_policy.cpu.products import Packed
-from shadow_policy.layers import Join, Norm
+from shadow_policy.layers import Join, Norm, Patches
 from shadow_policy.memory import keep_freed_memory
 
 
@@ -89,6 +89,20 @@ def _norm(layer: Norm, x: Tensor, skip: Any = None, scale: Any = None, shift: An
     return normalise(layer, x, skip, scale, shift)[0]
 
 
+def _is_plain_norm(layer: nn.Module) -> bool:
+    return isinstance(layer, Norm) and isinstance(layer.inner, nn.BatchNorm2d) and layer.activation == "relu"
+
+
+def _plain_norm(norm: nn.BatchNorm2d, x: Tensor) -> Tensor:
+    """BatchNorm with its statistics as they are now, then ReLU."""
+    inputs, gain = channels_last(x), flat(norm.weight) / np.sqrt(flat(norm.running_var) + np.float32(norm.eps))
+    out = np.empty_like(inputs)
+    run(np.multiply, inputs, gain, out)
+    run(np.add, out, flat(norm.bias) - flat(norm.running_mean) * gain, out)
+    run(partial(np.maximum, out=out), out, 0)
+    return channels_first(out)
+
+
 def _join(first: Tensor, second: Tensor) -> Tensor:
     out = np.empty((len(first), first.shape[2], first.shape[1] + second.shape[1]), np.float32)
     run(np.concatenate, (channels_last(first), channels_last(second)), 2, out)
@@ -100,15 +114,20 @@ def freeze(module: nn.Module, half: bool) -> nn.Module:
     leaves = [layer for layer in module.modules() if isinstance(layer, Norm | Convolution)]
     if not all(getattr(layer, "out_channels", 0) % WIDTH == 0 for layer in leaves[:-1]):
         return module
+    replays = all(fits_kernels(layer) or _is_plain_norm(layer) for layer in leaves)
     for parent in list(module.modules()):
         for name, layer in parent.named_children():
             if isinstance(layer, Join):
                 layer.forward = _join  # type: ignore[method-assign]
             elif isinstance(layer, Norm) and fits_kernels(layer):
                 layer.forward = partial(_norm, layer)  # type: ignore[method-assign]
+            elif isinstance(layer, Norm) and replays:
+                layer.forward = partial(_plain_norm, layer.inner)  # type: ignore[method-assign]
+            elif isinstance(layer, Patches):
+                layer.forward = partial(cut_patches, layer)  # type: ignore[method-assign]
             elif isinstance(layer, Convolution) and fits_kernels(layer):
                 setattr(parent, name, PackedConvolution(layer, half))
-    if all(map(fits_kernels, leaves)):
+    if replays:
         return Replay(module)
     keep_freed_memory()  # its activations are allocated anew at each call
     return module

@@ -174,8 +174,6 @@ def _cut(images: Any, out: Array, side: int) -> None:
 
 
 def cut_patches(layer: Patches, images: Tensor) -> Tensor:
-    if images.dtype != torch.uint8:
-        return Patches.forward(layer, images)
     (batch, frames, height, width, _), side = images.shape, layer.side
     out = np.empty((batch, height // side, width // side, frames * side * side * 3), np.float32)
     _cut(out.size, images.contiguous().numpy().reshape(batch, frames, height, -1), out, side)

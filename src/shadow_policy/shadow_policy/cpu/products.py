@@ -90,5 +90,5 @@ class Packed:
         depth, row_step = self._depth, row_step or self._depth
         rows = (left.size // self._planes - depth) // row_step + 1
         out = np.empty((self._planes, rows, len(self._bias)), np.float32)
-        _multiply(out.size * depth // 8, left.ravel(), self._weights, self._bias, out, depth, row_step)
+        _multiply(out.size * depth // 16, left.ravel(), self._weights, self._bias, out, depth, row_step)
         return out
