@@ -103,6 +103,8 @@ def test_the_papers_denoisers_have_their_known_sizes(preset, weights):
         ("base: small\nbatchsize: 4", "Did you mean 'batch'"),
         ("base: small\nema: true", "BatchNorm"),
         ("base: paper_sim_84\nnetwork: {horizon: 10}", "multiple of 4"),
+        ("base: paper_real_84\nsize: [64, 64]", "larger than the picture"),
+        ("base: small\nsize: [2, 2]", "smaller than the first stride"),
     ],
 )
 def test_a_wrong_preset_is_named(text, message, tmp_path):

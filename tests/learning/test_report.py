@@ -7,6 +7,7 @@ from scipy.stats import chi2_contingency
 from shadow_data.results import Result, Trial, add_results
 from shadow_training.report import write_report
 from shadow_training.statistics import shadow_beside, wilson_interval, z_test
+from tests.helpers import refused
 
 
 def row(successes, episodes=100, **fields):
@@ -66,9 +67,14 @@ def test_names_and_notes_stay_text(tmp_path):
     assert f"note {typed}" in page.text and not page.names & {"script", "onload", "img", "src", "href"}
 
 
-@pytest.mark.parametrize(
-    ("size", "address"), [(10, "data:video/mp4;base64,"), (3_000_000, 'src="videos/a%20%231.mp4"')]
-)
+def test_another_file_is_not_taken_for_the_results_beside_it(tmp_path):
+    add_results(tmp_path / "results.json", [row(5)])
+    add_results(tmp_path / "older.json", [row(6)])
+    assert "has no results.json" in refused("report", tmp_path / "older.json")
+    assert "exists" in refused("report", tmp_path, "--rows", tmp_path / "older.json")
+
+
+@pytest.mark.parametrize(("size", "address"), [(10, "data:video/mp4;base64,"), (3_000_000, '"videos/a%20%231.mp4"')])
 def test_videos_are_embedded_until_they_would_swell_the_page(size, address, tmp_path):
     (tmp_path / "videos").mkdir()
     trials = [Trial(outcome="success", video=f"videos/a #{number}.mp4") for number in range(2)]

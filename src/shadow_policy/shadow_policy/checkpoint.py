@@ -43,10 +43,7 @@ class CheckpointInfo(Config):
     def _edit_feeds_network(self) -> Self:
         if sorted(self.network.cameras) != sorted(self.edit.cameras):
             raise ValueError(f"the network sees {self.network.cameras}, but the edit gives {list(self.edit.cameras)}")
-        encoder = self.network.encoder
-        size = encoder.resize or self.edit.size
-        if encoder.crop and (encoder.crop[0] > size[0] or encoder.crop[1] > size[1]):
-            raise ValueError(f"the crop {list(encoder.crop)} is larger than the picture, {list(size)}")
+        self.network.encoder.check_pictures(self.edit.size)
         return self
 
     @property

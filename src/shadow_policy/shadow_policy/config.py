@@ -17,7 +17,7 @@ class EncoderConfig(Config):
 
     backbone: Literal["plain", "resnet18"] = "resnet18"  # plain: a few convolutions, on the frames stacked as channels
     width: Channels = 64  # channels of the first convolution
-    strides: tuple[Count, ...] = (4, 1, 1)  # of the plain backbone's convolutions
+    strides: tuple[Count, ...] = Field((4, 1, 1), min_length=1)  # of the plain backbone's convolutions
     norm: Literal["group", "batch"] = "group"  # of the ResNet
     keypoints: Channels | None = 32  # of the spatial softmax; None averages the last feature map instead
     features: Channels = 64
@@ -28,6 +28,14 @@ class EncoderConfig(Config):
     @property
     def has_batch_norm(self) -> bool:
         return self.backbone == "plain" or self.norm == "batch"
+
+    def check_pictures(self, size: tuple[int, int]) -> None:
+        """For a validator: raises ValueError if it cannot take pictures of that size."""
+        size = self.resize or size
+        if self.crop and (self.crop[0] > size[0] or self.crop[1] > size[1]):
+            raise ValueError(f"the crop {list(self.crop)} is larger than the picture, {list(size)}")
+        if self.backbone == "plain" and min(seen := self.crop or size) < self.strides[0]:
+            raise ValueError(f"a picture of {list(seen)} is smaller than the first stride, {self.strides[0]}")
 
 
 class DenoiserConfig(Config):

@@ -39,6 +39,9 @@ class BuiltinScene:
 
 
 class Builtin:
+    def require_installed(self) -> None:
+        """It always is."""
+
     def robot(self, name: str) -> RobotSpec:
         return RobotSpec.named(name)
 

@@ -52,6 +52,10 @@ class Scene(Protocol):
 
 
 class Simulator(Protocol):
+    def require_installed(self) -> None:
+        """Refuses an environment in which `open` cannot work."""
+        ...
+
     def robot(self, name: str) -> RobotSpec:
         """This simulator's model of `ARM+GRIPPER`."""
         ...

@@ -44,9 +44,10 @@ class Evaluation:
         """The edit, the rig, and the row of results, still empty. Refuses what does not fit the checkpoint."""
         if self.motion not in ROLLOUTS:
             raise ConfigError(unknown("motion", self.motion, ROLLOUTS))
-        info = read_info(self.checkpoint)
+        simulator, info = find_simulator(self.simulator), read_info(self.checkpoint)
+        simulator.require_installed()
         settings = self._settings(info.edit)
-        rig = rig_for_checkpoint(settings, self.robot, self.placement, find_simulator(self.simulator), self.task)
+        rig = rig_for_checkpoint(settings, self.robot, self.placement, simulator, self.task)
         base = rig_role(settings, rig).source_from_base
         self.faults.actual(rig)
         conditions = self.faults.model_dump(exclude={"camera_noise"}, exclude_defaults=True)

@@ -33,6 +33,7 @@ class Recipe(Config):
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
+        self.network.encoder.check_pictures(self.size)
         if self.ema and self.network.encoder.has_batch_norm:
             raise ValueError("averaged weights do not fit BatchNorm's statistics. Set `ema: false`")
         if self.position_unit and self.network.diffusion.clip:

@@ -121,7 +121,8 @@ def train(
             size = sum(weight.numel() for weight in network.parameters())
             console.print(
                 f"{'Resuming' if first else 'Training'} {size:,} weights on {team.size} × {team.device.type}, with"
-                f" {len(loader.training_rows):,} samples; {len(loader.held_out)} episodes are held out."
+                f" {len(loader.training_rows):,} samples; {len(loader.held_out)} episodes are held out.",
+                soft_wrap=True,
             )
             bars = stack.enter_context(progress_bars())
             bar = bars.add_task("Training", total=total, completed=int(first))

@@ -67,7 +67,7 @@ def evaluate(
 def report(
     folder: Annotated[Path, typer.Argument(help="A folder with results.json")],
     rows: Annotated[
-        Path | None, typer.Option(help="Also write the rows, without their trials, to this new file")
+        Path | None, typer.Option(help="Also write the rows, without their trials, to this new .json file")
     ] = None,
 ) -> None:
     """Write a folder's results as one HTML page."""
@@ -75,11 +75,12 @@ def report(
     from shadow_data.results import read_results, write_summary
     from shadow_training.report import write_report
 
-    folder = folder.parent if folder.is_file() else folder
+    folder = folder.parent if folder.name == "results.json" else folder
     results = read_results(folder / "results.json")
-    print_results(results, write_report(folder))
+    page = write_report(folder)
     if rows:
         write_summary(rows, results)
+    print_results(results, page)
 
 
 def register(app: typer.Typer) -> None:

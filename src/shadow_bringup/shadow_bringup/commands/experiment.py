@@ -22,13 +22,16 @@ def experiment(
     from shadow_core.errors import ShadowError
     from shadow_core.files import require_writable
     from shadow_data.results import read_results
+    from shadow_sim.simulators import find_simulator
     from shadow_training.experiment import plan, run_jobs
     from shadow_training.grid import Grid
 
-    jobs = plan([Grid.find(name) for name in grids])
+    jobs = plan(found := [Grid.find(name) for name in grids])
     if dry_run:
         typer.echo("\n".join(map(str, jobs.values())))
         return
+    for grid in found:
+        find_simulator(grid.simulator).require_installed()
     require_writable(out)
     read_results(out / "results.json")
 

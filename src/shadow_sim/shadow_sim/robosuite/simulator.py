@@ -34,6 +34,10 @@ def missing() -> str:
 
 
 class Robosuite:
+    def require_installed(self) -> None:
+        if fault := missing():
+            raise ConfigError(fault)
+
     def robot(self, name: str) -> RobotSpec:
         if not find_spec("robosuite"):
             raise ConfigError(missing())
@@ -42,7 +46,10 @@ class Robosuite:
     def rig(self, robot: RobotSpec, task: str, source_from_base: Pose, intrinsics: Intrinsics) -> Rig:
         found, own = find_task(task), self.robot(robot.name)
         if robot.replace(arm=robot.arm.replace(rest=own.arm.rest)) != own:
-            raise ConfigError(f"This {robot.name} is not robosuite's model of it. Name it {ROBOSUITE}{robot.name}.")
+            raise ConfigError(
+                f"This {robot.name} is not robosuite's model of it, which is named {ROBOSUITE}{robot.name}."
+                " A policy runs in robosuite only if it was trained on its models."
+            )
         base_from_source, table = source_from_base.inverse(), found.table - BASE_HEIGHT
         base_from_camera = base_from_source @ found.world_from_source.inverse() @ found.world_from_camera
         corners = base_from_source.apply(list(product((0.15, 0.9), (-0.55, 0.65), (table, 0.5)))).round(3)
@@ -57,8 +64,7 @@ class Robosuite:
         )
 
     def open(self, rig: Rig, task: str) -> "RobosuiteScene":
-        if fault := missing():
-            raise ConfigError(fault)
+        self.require_installed()
         from shadow_sim.robosuite.scene import RobosuiteScene
 
         gc.collect()  # an earlier scene's hundreds of megabytes hang on cycles, and the collector counts only objects
