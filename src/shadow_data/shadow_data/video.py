@@ -12,6 +12,7 @@ from shadow_core.cameras import Pixels
 from shadow_core.files import atomic
 
 LEAST_HEIGHT = 240  # smaller frames are enlarged, since the codec keeps colour at half the resolution
+WORTH_THREADS = 200_000  # pixels; on fewer, the threads take as long as the work
 
 
 class VideoWriter:
@@ -36,6 +37,8 @@ class VideoWriter:
             self._stream = self._file.add_stream("libx264", self._fps, {"preset": "veryfast", "crf": "20"})
             self._stream.height, self._stream.width = ((side * zoom + 1) // 2 * 2 for side in rgb.shape[:2])
             self._stream.pix_fmt = "yuv420p"
+            if self._stream.height * self._stream.width < WORTH_THREADS:
+                self._stream.thread_count = 1
         sized: Any = cv2.resize(rgb, (self._stream.width, self._stream.height), interpolation=cv2.INTER_NEAREST)
         self._file.mux(self._stream.encode(self._av.VideoFrame.from_ndarray(sized, "rgb24")))
 
