@@ -24,7 +24,7 @@ from shadow_sim.rigs import sim_intrinsics
 from shadow_sim.tasks import pointing_down
 
 CASES = {"84": (84, 84), "240": (240, 240), "640x480": (640, 480)}
-POSES, REPEATS = 20, 20
+POSES, REPEATS, TURNS = 20, 20, 5
 
 
 class Pair:
@@ -53,9 +53,14 @@ class Pair:
         return {"camera": self._rng.integers(0, 256, (lens.height, lens.width, 3), np.uint8)}
 
     def row(self, case: str, lens: Intrinsics) -> dict[str, Any]:
-        editor, frames, times = self.editor(lens), self.frames(lens), []
-        for editor.renderer, repeats in ((self._kernel, REPEATS), (self._full, 1), (self._decimated, 1)):
-            times.append(median_ms(partial(editor.apply, frames), self.states * repeats))
+        editor, frames = self.editor(lens), self.frames(lens)
+        edit, times = partial(editor.apply, frames), (list[float](), list[float](), list[float]())
+        for turn in range(TURNS):  # so that whatever else the machine does falls on all sides alike
+            few = self.states[turn::TURNS]
+            sides = (self._kernel, self.states * (REPEATS // TURNS)), (self._full, few), (self._decimated, few)
+            for (editor.renderer, states), own in zip(sides, times, strict=True):
+                own += milliseconds(edit, states)
+        ms, full_ms, decimated_ms = (float(np.median(own)) for own in times)
         shapes = [robot_shapes(robot, MASK_TOLERANCE) for robot in self.robots]
         tables = np.ones(sum(t.nbytes for s in shapes for t in (s.vertices, s.planes, s.edge_faces)), np.uint8)
         pinhole, camera_from_base = lens.window(0, 0, *lens.size), self._base_from_camera.inverse()
@@ -63,10 +68,10 @@ class Pair:
         masks = [[renderer.render(pinhole, p) for renderer in (self._kernel, self._sharp, self._full)] for p in posed]
         return {
             "case": case,
-            "ms": times[0],
+            "ms": ms,
             "baseline": "the same edit on pybullet, with the makers' meshes",
-            "baseline_ms": times[1],
-            "pybullet_decimated_ms": times[2],
+            "baseline_ms": full_ms,
+            "pybullet_decimated_ms": decimated_ms,
             "limit_ms": median_ms(lambda frame: (frame.copy(), tables.max()), [frames["camera"]] * 200),
             "iou": float(np.mean([iou(ours, theirs) for ours, theirs, _ in masks])),
             "iou_without_oversampling": float(np.mean([iou(ours, theirs) for ours, _, theirs in masks])),
@@ -92,9 +97,13 @@ def run(seed: int) -> list[dict[str, Any]]:
 
 
 def median_ms(edit: Callable[[Any], object], cases: Sequence[Any]) -> float:
+    return float(np.median(milliseconds(edit, cases)))
+
+
+def milliseconds(edit: Callable[[Any], object], cases: Sequence[Any]) -> list[float]:
     times = []
     for case in cases:
         began = time.perf_counter()
         edit(case)
-        times.append(time.perf_counter() - began)
-    return float(np.median(times)) * 1000
+        times.append(1000 * (time.perf_counter() - began))
+    return times

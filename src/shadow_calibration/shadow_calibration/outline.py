@@ -10,7 +10,8 @@ from shadow_core.cameras import Intrinsics, Pixels
 from shadow_core.poses import Floats, Pose
 from shadow_core.robot import Robot, RobotState
 from shadow_core.silhouettes import make_renderer
-from shadow_core.silhouettes.meshes import MASK_TOLERANCE, visual_mesh
+from shadow_core.silhouettes.meshes import MASK_TOLERANCE, robot_shapes
+from shadow_core.silhouettes.shapes import EDGE, FACE, VERTEX
 
 _NEAREST = 0.05  # metres; an edge closer to the camera is left out
 _SPACING = 1.5  # pixels between points
@@ -28,11 +29,7 @@ class Outline:
 class Model:
     def __init__(self, robot: Robot) -> None:
         self.robot, self._renderer = robot, make_renderer("numba", [robot])
-        self._parts = []  # a link, the two ends of each edge, and the planes of the faces on its two sides
-        for index, link in enumerate(robot.links):
-            for visual in link.visuals:
-                vertices, faces = visual_mesh(visual, MASK_TOLERANCE)
-                self._parts.append((index, *_edges(visual.link_from_shape.apply(vertices), faces)))
+        self._shapes = robot_shapes(robot, MASK_TOLERANCE)
 
     def silhouette(self, pinhole: Intrinsics, state: RobotState, camera_from_base: Pose) -> Pixels:
         return self._renderer.render(pinhole, [(state, camera_from_base)])
@@ -68,12 +65,15 @@ class Model:
         """The edges at which a surface turns away from the camera, (n, 2, 3) in its frame, and their links."""
         camera_from_links = camera_from_base.matrix @ self.robot.link_poses(state)
         eyes = np.linalg.inv(camera_from_links)[:, :, 3].astype(np.float32)
-        found, links = [], []
-        for link, ends, planes in self._parts:
-            facing, pose = eyes[link] @ planes > 0, camera_from_links[link]
-            folds = ends[facing[0] != facing[1]].reshape(-1, 3)
-            found.append(folds @ pose[:3, :3].T + pose[:3, 3])
-            links.append(np.full(len(folds) // 2, link))
+        shapes, found, links = self._shapes, [], []
+        for link, begin, end in zip(shapes.link, shapes.first[:-1], shapes.first[1:], strict=True):
+            facing = np.append(eyes[link] @ shapes.planes[:, begin[FACE] : end[FACE]] > 0, -1)  # a rim always folds
+            sides = facing.take(shapes.edge_faces[begin[EDGE] : end[EDGE]])
+            ends, pose = shapes.edge_ends[begin[EDGE] : end[EDGE]][sides[:, 0] != sides[:, 1]], camera_from_links[link]
+            found.append(
+                shapes.vertices[:, begin[VERTEX] + ends.ravel().astype(np.int64)].T @ pose[:3, :3].T + pose[:3, 3]
+            )
+            links.append(np.full(len(ends), link))
         edges = np.concatenate(found).reshape(-1, 2, 3)
         ahead = np.minimum(edges[:, 0, 2], edges[:, 1, 2]) > _NEAREST
         return edges[ahead], np.concatenate(links)[ahead]
@@ -85,16 +85,3 @@ model_of = cache(Model)
 def project(pinhole: Intrinsics, points: Floats) -> Floats:
     """Pixels of points in the optical frame. Far quicker than `Intrinsics.project`, as it knows no distortion."""
     return points[..., :2] / points[..., 2:] * (pinhole.fx, pinhole.fy) + (pinhole.cx, pinhole.cy)
-
-
-def _edges(vertices: Floats, faces: NDArray[np.int64]) -> tuple[Floats, NDArray[np.float32]]:
-    """Ends (n, 2, 3) and planes (2, 4, n). The rim of an open mesh has its one face's two sides, so always folds."""
-    a, b, c = vertices[faces].transpose(1, 0, 2)
-    normals = np.cross(b - a, c - a)
-    planes = np.repeat(np.column_stack([normals, -(normals * a).sum(axis=1)]), 3, axis=0)
-    halves = np.sort(np.stack([faces, np.roll(faces, -1, axis=1)], axis=2).reshape(-1, 2), axis=1)
-    keys = halves[:, 0] * len(vertices) + halves[:, 1]
-    first = np.unique(keys, return_index=True)[1]
-    last = len(keys) - 1 - np.unique(keys[::-1], return_index=True)[1]
-    other = np.where((first == last)[:, None], -planes[first], planes[last])
-    return vertices[halves[first]], np.ascontiguousarray([planes[first].T, other.T], dtype=np.float32)

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from shadow_calibration.shots import farthest_apart
 from shadow_core.cameras import Intrinsics, Pixels
 from shadow_core.drift.sight import Lens, fixed_cameras
 from shadow_core.placement import base_from_fixed_camera
@@ -19,6 +20,7 @@ TYPICAL, TESTING = 48, 40
 _DIRECTIONS = np.array([direction for direction in product((-1, 0, 1), repeat=3) if any(direction)], float)
 _OBJECT_METRES = 0.03  # how far what is handled reaches from the fingertips
 _LOW_SHARE = 0.2
+_TURN_METRES = 0.07  # on a rotation matrix, so that a radian counts as about 10 cm
 _GRIPS = 0.01  # metres by which a gripper's command must vary, for the task to count as one of grasping
 
 
@@ -61,7 +63,8 @@ class Work:
         self.moments = [each for run in self.runs for each in run]
         self.positions: Floats = np.array([each.tool.translation for each in self.moments])
         self.typical = [self.moments[i] for i in np.random.default_rng(0).permutation(len(self.moments))[:TYPICAL]]
-        self.testing = [self.moments[i] for i in _farthest_apart(self.moments, TESTING)]
+        marks = [[[*each.tool.translation, *_TURN_METRES * each.tool.rotation.ravel()]] for each in self.moments]
+        self.testing = [self.moments[i] for i in farthest_apart(np.array(marks), TESTING)]
         self.handled = _handled(dataset, used)
 
     def view(self, rows: int) -> Intrinsics:
@@ -86,14 +89,3 @@ def _handled(dataset: Dataset, used: NDArray[np.int64]) -> Floats:
     if np.ptp(widths) < _GRIPS or not chosen.any():
         chosen = positions[:, 2] <= np.quantile(positions[:, 2], _LOW_SHARE)
     return positions[chosen][:: 1 + chosen.sum() // 2000]
-
-
-def _farthest_apart(moments: list[Moment], count: int) -> list[int]:
-    """Each the farthest from those before it, with a radian counting as about 10 cm."""
-    points = np.array([[*each.tool.translation, *0.07 * each.tool.rotation.ravel()] for each in moments])
-    distances, chosen = np.linalg.norm(points - points.mean(axis=0), axis=1), []
-    for _ in range(min(count, len(points))):
-        chosen.append(int(distances.argmax()))
-        apart = np.linalg.norm(points - points[chosen[-1]], axis=1)
-        distances = np.minimum(distances, apart) if len(chosen) > 1 else apart
-    return chosen

@@ -49,10 +49,14 @@ def apart(first: Floats, second: Floats) -> Floats:
 
 def most_varied(robot: Robot, states: Sequence[RobotState], count: int, least: float = 0.02) -> list[int]:
     """The indices, in order, of at most `count` postures that lie far apart, and at least `least` metres."""
-    marks = np.array([landmarks(robot, state) for state in states])
+    return sorted(farthest_apart(np.array([landmarks(robot, state) for state in states]), count, least))
+
+
+def farthest_apart(marks: Floats, count: int, least: float = 0.0) -> list[int]:
+    """Indices into `marks` (n, points, axes): the outermost, then each time the farthest from those before it."""
     chosen = [int(apart(marks, marks.mean(axis=0)).argmax())]
     gaps = apart(marks, marks[chosen[0]])
     while len(chosen) < count and gaps.max() > least:
         chosen.append(int(gaps.argmax()))
         gaps = np.minimum(gaps, apart(marks, marks[chosen[-1]]))
-    return sorted(chosen)
+    return chosen

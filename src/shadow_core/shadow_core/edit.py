@@ -126,9 +126,8 @@ class Editor:
         }
         self._cameras_from_parents = {name: c.extrinsics.pose.inverse() for name, c in self.cameras.items()}
         real = self.stage.real
-        self._fixed_cameras: dict[str, Pose] = {}
         self._fixed_cameras = {
-            name: self.camera_from_base(name, real.rest_state)
+            name: self._camera_on_link(name, real.rest_state)
             for name, camera in self.cameras.items()
             if real.is_fixed(camera.extrinsics.parent_frame)
         }
@@ -168,10 +167,7 @@ class Editor:
         return cls(settings, role, cameras, renderer)
 
     def camera_from_base(self, camera: str, state: RobotState) -> Pose:
-        if camera in self._fixed_cameras:
-            return self._fixed_cameras[camera]
-        base_from_parent = self.stage.real.link_pose(state, self.cameras[camera].extrinsics.parent_frame)
-        return self._cameras_from_parents[camera] @ base_from_parent.inverse()
+        return self._fixed_cameras.get(camera) or self._camera_on_link(camera, state)
 
     def apply(
         self, frames: Mapping[str, Pixels], state: RobotState, depths: Mapping[str, Depth] | None = None
@@ -210,6 +206,10 @@ class Editor:
             cv2.copyTo(self._paint, framing.cover(self.renderer.render(mask_view, posed), spared), picture)
         base_from_tool = self.stage.real.tool_pose(state.joints) if wrong else staging.base_from_tool
         return self._observation(pictures, base_from_tool, state, staging)
+
+    def _camera_on_link(self, camera: str, state: RobotState) -> Pose:
+        base_from_parent = self.stage.real.link_pose(state, self.cameras[camera].extrinsics.parent_frame)
+        return self._cameras_from_parents[camera] @ base_from_parent.inverse()
 
     def _redraw(self, name: str, rgb: Pixels, rgbd: Rgbd | None, staging: Staging) -> Pixels:
         framing, (source, target) = self.framings[name], self._posed(name, staging, (0, self.stage.role.index))

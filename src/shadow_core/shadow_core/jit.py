@@ -1,4 +1,4 @@
-"""How kernels are compiled: once, to numba's cache, and serial, since numba's thread pool does not survive a fork."""
+"""How kernels are compiled: once, to numba's cache."""
 
 from collections.abc import Callable
 from typing import Any
@@ -30,5 +30,6 @@ def jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     return decorate
 
 
+# Serial, since numba's thread pool does not survive a fork.
 compiled = jit(error_model="numpy")
 inlined = jit(error_model="numpy", inline="always")

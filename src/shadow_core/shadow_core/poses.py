@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from pydantic import AfterValidator, field_validator
 from pydantic_core import core_schema
 
 from shadow_core.config import Config
-from shadow_core.rotations import matrix_from_quat, matrix_from_rotvec, quat_from_matrix, rotvec_from_matrix
+from shadow_core.rotations import Floats, matrix_from_quat, matrix_from_rotvec, quat_from_matrix, rotvec_from_matrix
 
-Floats = NDArray[np.float64]
 MAX_METRES = 10.0
 _IDENTITY = np.eye(4)
 
