@@ -5,6 +5,7 @@ One executor for all would look at every node's entities on each wake-up, and le
 
 from __future__ import annotations
 
+import gc
 import os
 import pkgutil
 import signal
@@ -16,7 +17,6 @@ from contextlib import suppress
 from typing import Any
 
 import rclpy
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
 from rclpy.signals import SignalHandlerOptions
 from rclpy.utilities import remove_ros_args
@@ -25,6 +25,7 @@ from shadow_core.errors import ShadowError
 from shadow_core.files import cache_dir
 from shadow_node import dds
 from shadow_node.base import ManagedNode, ShadowNode
+from shadow_node.executor import Executor
 from shadow_node.process import Ending, Process
 from shadow_node.spec import PARENT, NodeSpec
 
@@ -39,7 +40,7 @@ class Container:
         self.process = Process()
         self.nodes: dict[str, Any] = {}
         self._context = rclpy.Context()
-        self._spinning: list[tuple[SingleThreadedExecutor, threading.Thread]] = []
+        self._spinning: list[tuple[Executor, threading.Thread]] = []
         self._closed = False
 
     def __enter__(self) -> Container:
@@ -67,7 +68,7 @@ class Container:
         """Creates a node and spins it."""
         overrides = [Parameter(key, value=value) for key, value in parameters.items()]
         node = kind(self.process, name, namespace=self._namespace, context=self._context, parameter_overrides=overrides)
-        executor = SingleThreadedExecutor(context=self._context)
+        executor = Executor(context=self._context)
         executor.add_node(node)
         thread = threading.Thread(target=self._spin, args=(executor,), name=name, daemon=True)
         self.nodes[name] = node
@@ -107,10 +108,10 @@ class Container:
         if faults and not self.process.cause:
             raise faults[0]
 
-    def _spin(self, executor: SingleThreadedExecutor) -> None:
+    def _spin(self, executor: Executor) -> None:
         while not self._closed:
             try:
-                executor.spin_once(0.5)
+                executor.spin_once()
             except Ending:
                 pass
             except Exception as error:
@@ -128,10 +129,15 @@ def run(specs: Sequence[NodeSpec], namespace: str = "", ros_args: Sequence[str] 
 
     ending_signals = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     previous = {number: signal.signal(number, interrupt) for number in ending_signals}
+    # A collection stops every thread, and a full one takes 0.2 s over torch's modules. So they are kept out of it.
+    gc.disable()
     try:
         with suppress(Ending), container:
+            gc.freeze()
+            gc.enable()
             container.wait()
     finally:
+        gc.enable()
         for number, handler in previous.items():
             signal.signal(number, handler)
     return bool(signals)

@@ -24,6 +24,10 @@
         <transport_id>loopback</transport_id>
       </userTransports>
       <builtin>
+        <!-- A new process often misses the answer to its greeting, and would wait up to 3 s for the next one. -->
+        <discovery_config>
+          <leaseAnnouncement><sec>0</sec><nanosec>250000000</nanosec></leaseAnnouncement>
+        </discovery_config>
         <!-- An empty unicast locator turns multicast discovery off. -->
         <metatrafficUnicastLocatorList><locator/></metatrafficUnicastLocatorList>
         <initialPeersList>

@@ -84,7 +84,7 @@ class ToolClient:
             handle.cancel_goal_async()
         result = result_of(self._node, outcome, "the bridge", LOST_SECONDS).result
         if not result.success:
-            raise MoveError(result.message)
+            raise MoveError(result.message or "The move's result was asked for too late. Is this machine overloaded?")
         return stamp_from_msg(result.stamp)
 
     def _hear(self, _: object = None) -> None:
