@@ -117,7 +117,7 @@ def test_an_arm_that_does_not_answer(name, family):
 def test_there_is_no_default_address_and_a_stock_kernel_is_named(monkeypatch, tmp_path):
     monkeypatch.setattr("shadow_bridge.checks.REALTIME_FLAG", tmp_path / "absent")
     found = failures(shipped_rig("panda", {}).replace(arm={"driver": "franky"}))
-    assert "robot_ip:=" in found["connection"]
+    assert "arm.address" in found["connection"]
     assert "PREEMPT_RT" in found["real time"]
 
 

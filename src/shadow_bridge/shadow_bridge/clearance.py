@@ -1,10 +1,11 @@
 """How far each moving link is from the table and from boxes. A link is the convex hull of its visual meshes."""
 
+import hashlib
 from functools import cache
 
 import numpy as np
-from scipy.spatial import ConvexHull
 
+from shadow_core.files import atomic, cache_dir
 from shadow_core.limits import Box
 from shadow_core.poses import Floats
 from shadow_core.robot import Robot, RobotState
@@ -21,9 +22,9 @@ class Hulls:
         self._corners, self._planes = [], []
         for link in moving:
             points = np.concatenate([v.link_from_shape.apply(visual_mesh(v, MASK_TOLERANCE)[0]) for v in link.visuals])
-            hull = ConvexHull(points, qhull_options="QJ")  # joggled, as a link may be flat
-            self._corners.append(np.ascontiguousarray(points[hull.vertices].T))
-            self._planes.append(hull.equations.T)
+            corners, planes = _hull(points)
+            self._corners.append(np.ascontiguousarray(corners.T))
+            self._planes.append(planes.T)
         closed, opened = (robot.link_poses(RobotState(robot.rest, width)) for width in (0.0, robot.max_width))
         self.is_finger = np.abs(closed - opened)[self._links].max(axis=(1, 2), initial=0) > 1e-6
 
@@ -46,6 +47,19 @@ class Hulls:
             along_hull = planes[3] - np.einsum("sk,skf->sf", origin, normals) - half @ np.abs(normals)
             gaps[:, i] = np.maximum(along_box.max(axis=1), along_hull.max(axis=1))
         return gaps
+
+
+def _hull(points: Floats) -> tuple[Floats, Floats]:
+    """Its corners and its planes. Cached, since SciPy's import would be a quarter of the bridge's start."""
+    path = cache_dir("hulls") / f"{hashlib.sha256(points.tobytes()).hexdigest()[:24]}.npz"
+    if not path.exists():
+        from scipy.spatial import ConvexHull
+
+        hull = ConvexHull(points, qhull_options="QJ")  # joggled, as a link may be flat
+        with atomic(path) as partial:
+            np.savez(partial, corners=points[hull.vertices], planes=hull.equations)
+    with np.load(path) as stored:
+        return stored["corners"], stored["planes"]
 
 
 hulls_of = cache(Hulls)

@@ -17,6 +17,7 @@ from shadow_core.robot import load_robot
 
 TICK = 0.01  # seconds between looks at the devices
 LOCKSTEP_TICK = 0.02
+RECENT_SECONDS = 1.5 * TICK
 ARRIVED_RADIANS = 0.02  # of the tool from its goal; half of it for each joint from home
 AT_HOME = 1e-3  # radians within which homing has nothing to do
 SETTLE_SECONDS = 0.5  # for a compliant arm to catch up with its set point
@@ -224,9 +225,10 @@ class Controller:
         if fault := state.arm.fault or state.gripper.fault:
             raise DeviceError(fault)
 
-    def _look(self) -> None:
+    def _look(self, *, anew: bool = True) -> None:
         now = self._clock.now()  # first, so that a pause of this thread does not count against the arm
-        self._measure()
+        if anew:
+            self._measure()
         arm, limits = self.state.arm, self._limits
         if (age := (now - arm.stamp) / 1e9) > limits.max_state_age:
             raise DeviceError(
@@ -249,7 +251,9 @@ class Controller:
             remedy = "bridge/reset, then bridge/start" if self.mode is Mode.FAULT else "bridge/start"
             raise Stopped(f"{self.cause} The bridge moves nothing until a person calls {remedy}.".strip())
         with self._stopping_on_error():
-            self._look()
+            # Asking the drivers takes as long as the guard does, and an arm at rest is where the last look found it.
+            at_rest = not (self.state.arm.moving or self.streaming or self._guiding)
+            self._look(anew=not (at_rest and 0 < self._clock.now() - self.state.arm.stamp < RECENT_SECONDS * 1e9))
             yield
 
     @contextmanager

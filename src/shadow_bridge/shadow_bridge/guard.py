@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from shadow_bridge.clearance import hulls_of
 from shadow_core.errors import ShadowError, UnreachableError
@@ -73,7 +72,7 @@ class Guard:
         count = max(1, math.ceil(max(metres / SAMPLE_METRES, radians / SAMPLE_RADIANS)))
         joints = [state.joints]
         try:
-            for pose in _between(start, goal, count):
+            for pose in [*(start.towards(goal, step / count) for step in range(1, count)), goal]:
                 joints.append(self._robot.reach(pose, near=joints[-1]))
         except UnreachableError:
             self._robot.reach(goal, near=state.joints)  # names the goal, if that is what is out of reach
@@ -153,16 +152,6 @@ class Guard:
                 f"{way}, the arm would near a singularity: the Jacobian's least singular value falls to"
                 f" {values.min():.3f}; limits.min_singular_value is {least:g}."
             )
-
-
-def _between(start: Pose, goal: Pose, count: int) -> list[Pose]:
-    """Evenly spaced along the straight line; without `start`, with `goal`."""
-    if count == 1:
-        return [goal]
-    fractions = np.arange(1, count)[:, None] / count
-    turns = Rotation.from_rotvec(fractions * (start.inverse() @ goal).rotvec).as_matrix()
-    points = start.translation + fractions * (goal.translation - start.translation)
-    return [*map(Pose.from_rotation, points, start.rotation @ turns), goal]
 
 
 def _violation(values: Floats, least: float | Floats) -> tuple[int, int] | None:

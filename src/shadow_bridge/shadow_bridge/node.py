@@ -42,6 +42,7 @@ from shadow_node.parameters import RigParameters
 LOCKSTEP_SILENCE = 10.0  # seconds; a simulated arm waits for a slow client, and hurts nobody
 REPEAT_SECONDS = 0.1  # between joint states while their stamp stands still
 FEEDBACK_SECONDS = 0.1
+CATCH_UP_SECONDS = 0.001  # between looks at the arm, while a frame waits for joints that are as new as it is
 SETTLE_SECONDS = 5.0  # that a start call waits for the cameras' first frames
 LONGEST_SAMPLE = 1.0  # seconds for which one streamed sample may hold
 
@@ -71,7 +72,7 @@ class BridgeNode(ManagedNode, Supervisor):
         self._command = ToolCommand()  # as it will be published once the guard has passed it
         self._paced = False  # whether a simulated stream follows the wall clock
         self._joints_due = self._feedback_due = self._stream_expires = 0.0
-        self._joints_stamp = 0
+        self._joints_stamp = self._frame_stamp = 0
 
         self._claim = claim(self.context.get_domain_id(), self.get_namespace())
         self._joints = self.create_publisher(JointState, "joint_states", qos.STREAM)
@@ -85,10 +86,15 @@ class BridgeNode(ManagedNode, Supervisor):
         self.offer("bridge/stop", lambda: self._interrupt("Stopped on request.").result(), slow=True)
         self.offer("bridge/reset", self._reset, slow=True)
         self.offer("bridge/guide", lambda: self._call(lambda: self._controller.guide()), slow=True)
-        # Each result that the server keeps slows every later goal.
-        keep = 1 if self._lockstep else 5
+        # Each result that the server keeps is listed anew to every client, three times for each later goal.
         self._server = ActionServer(
-            self, MoveTool, "bridge/move_tool", self._execute, cancel_callback=self._on_cancel, result_timeout=keep
+            self,
+            MoveTool,
+            "bridge/move_tool",
+            self._conclude,
+            handle_accepted_callback=self._on_goal,
+            cancel_callback=self._on_cancel,
+            result_timeout=1,
         )
 
     def open(self) -> None:
@@ -153,7 +159,8 @@ class BridgeNode(ManagedNode, Supervisor):
         try:
             while self.active:
                 paced = self._lockstep and self._paced and controller.streaming
-                idle = REPEAT_SECONDS if self._lockstep else TICK
+                awaited = 0 < self._frame_stamp - self._joints_stamp < 2 * TICK * 1e9
+                idle = REPEAT_SECONDS if self._lockstep else CATCH_UP_SECONDS if awaited else TICK
                 job = self._worker.run_one(max(0.0, tick_due - time.monotonic()) if paced else idle)
                 if job and (error := job.exception()) and not isinstance(error, ShadowError):
                     raise error
@@ -204,7 +211,10 @@ class BridgeNode(ManagedNode, Supervisor):
         self._watchdog.beat(msg.client)
 
     def _on_frame(self, camera: str, msg: CameraInfo) -> None:
-        self._watchdog.frame(camera, stamp_from_msg(msg.header.stamp))
+        self._frame_stamp = stamp_from_msg(msg.header.stamp)
+        self._watchdog.frame(camera, self._frame_stamp)
+        if self._frame_stamp > self._joints_stamp and not self._goal:
+            self._worker.submit(lambda: None)  # a look follows each job
 
     def _on_cancel(self, goal: ServerGoalHandle) -> CancelResponse:
         if goal is self._goal:
@@ -265,17 +275,24 @@ class BridgeNode(ManagedNode, Supervisor):
         result.width = float(gripper.width)
         return result
 
-    async def _execute(self, goal: ServerGoalHandle) -> MoveTool.Result:
+    def _on_goal(self, goal: ServerGoalHandle) -> None:
+        """Hands it to the worker at once: rclpy takes another turn or two to call `_conclude`."""
+        job: concurrent.futures.Future[MoveTool.Result] = concurrent.futures.Future()
         if self._goal:
-            result = MoveTool.Result(message=self._intrude(goal.request))
-        elif goal.is_cancel_requested:
-            result = MoveTool.Result(message="The move was cancelled.")
+            job.set_exception(Stopped(self._intrude(goal.request)))
         else:
-            self._goal, executor = goal, self.executor
-            job, done = self._worker.submit(partial(self._move, goal.request)), Future(executor=executor)
-            job.add_done_callback(lambda _: (done.set_result(None), executor.wake()))  # type: ignore[union-attr]
-            await done
+            self._goal, job = goal, self._worker.submit(partial(self._move, goal.request))
+        goal.execute(partial(self._conclude, job))
+
+    async def _conclude(
+        self, job: concurrent.futures.Future[MoveTool.Result], goal: ServerGoalHandle
+    ) -> MoveTool.Result:
+        executor = self.executor
+        done = Future(executor=executor)
+        job.add_done_callback(lambda _: (done.set_result(None), executor.wake()))  # type: ignore[union-attr]
+        await done
+        if goal is self._goal:
             self._goal = None
-            result = MoveTool.Result(message=str(job.exception())) if job.exception() else job.result()
+        result = MoveTool.Result(message=str(job.exception())) if job.exception() else job.result()
         (goal.succeed if result.success else goal.canceled if goal.is_cancel_requested else goal.abort)()
         return result

@@ -16,7 +16,7 @@ from shadow_bringup.graph_rig import reference_for, resolve_rig
 from shadow_bringup.rviz import rviz_config
 from shadow_core.config import read_yaml
 from shadow_core.errors import ConfigError
-from shadow_core.files import cache_dir, write_text
+from shadow_core.files import cache_dir, require_writable, write_text
 from shadow_core.rig import Rig
 from shadow_core.robot import load_robot
 from shadow_core.specs import RobotSpec
@@ -78,15 +78,22 @@ def plan(name: str, given: Mapping[str, str]) -> Plan:
     watch = _watch(arguments, rig, rig_file, info) if others else []
     if graph.mode != "monitor":
         others += _workers(graph, arguments if watch else arguments.replace(watch="off"), rig, rig_file, info)
-    if rig.simulated and devices:  # they share one world
-        others += watch
-        groups = [devices + others] if arguments.use_composition else [devices, *([node] for node in others)]
-    else:
-        bridge, rest = devices[:1], devices[1:] + others
-        groups = [bridge, *([rest] if arguments.use_composition else ([node] for node in rest)), watch]
-        others += watch  # in a process of its own, where it cannot hold up an edit or a prediction
-    processes = tuple(tuple(group) for group in groups if group)
-    return Plan(processes, _ros_args(devices + others, arguments), environment, _rviz(arguments, rig))
+    nodes = devices + others + watch
+    processes: dict[str, tuple[NodeSpec, ...]] = {}
+    for node in nodes:
+        name = _process_of(node, node in devices, rig.simulated and bool(devices), graph, arguments)
+        processes[name] = (*processes.get(name, ()), node)
+    return Plan(tuple(processes.values()), _ros_args(nodes, arguments), environment, _rviz(arguments, rig))
+
+
+def _process_of(node: NodeSpec, is_device: bool, simulated: bool, graph: Graph, arguments: Arguments) -> str:
+    """Nodes share an interpreter, and so wait for each other, only where that delays no stop and no command."""
+    if simulated and (is_device or arguments.use_composition):  # one world, which waits for every node
+        return "simulator"
+    if node.name == "bridge" or not arguments.use_composition:
+        return node.name
+    in_loop = is_device or node.name in ("mask", "policy", "teleop")
+    return "loop" if in_loop or (graph.mode == "record" and node.name == "recorder") else "beside"
 
 
 def _devices(graph: Graph, arguments: Arguments, rig: Rig, rig_file: str) -> list[NodeSpec]:
@@ -136,7 +143,7 @@ def _watch(arguments: Arguments, rig: Rig, rig_file: str, info: CheckpointInfo |
 def _workers(
     graph: Graph, arguments: Arguments, rig: Rig, rig_file: str, info: CheckpointInfo | None
 ) -> list[NodeSpec]:
-    out = _out(graph, arguments)
+    require_writable(out := _out(graph, arguments))
     session: dict[str, str | int] = {"rig": rig_file, "mode": graph.mode, "out": str(out)}
     runs_policy = graph.mode == "eval" and not arguments.dry_run
     session["watch"] = "warn" if arguments.watch == "block" and not runs_policy else arguments.watch

@@ -1,5 +1,6 @@
 """Compiles the kernels and decimates the shipped robots' meshes ahead of time. `make setup` runs it."""
 
+from shadow_bridge.clearance import hulls_of
 from shadow_core.edit import Editor
 from shadow_core.edit_settings import EditSettings, PlacedRobot
 from shadow_core.errors import ConfigError
@@ -22,6 +23,7 @@ def warm() -> None:
         targets, depth = (PlacedRobot(robot=spec),), tuple(cameras)
         Editor.for_source(EditSettings(size=(32, 32), depth=depth, source=spec, targets=targets, cameras=cameras))
         links_with_obj_meshes(load_robot(spec), TOLERANCE)
+        hulls_of(load_robot(spec))
     warm_training()
 
 

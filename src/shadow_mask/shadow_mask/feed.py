@@ -60,7 +60,7 @@ class Feed:
     def open_while_watched(self, *outputs: Publisher) -> None:
         """Receives frames only while someone subscribes to one of the outputs, which so cost nothing otherwise."""
         self._node.every(
-            0.25, lambda: self.open() if any(p.get_subscription_count() for p in outputs) else self._close()
+            0.1, lambda: self.open() if any(p.get_subscription_count() for p in outputs) else self._close()
         )
 
     def open(self) -> None:

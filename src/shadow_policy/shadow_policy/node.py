@@ -1,7 +1,7 @@
 """Runs episodes of a checkpoint on request."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -72,11 +72,18 @@ class PolicyNode(ManagedNode):
         plan = self._policy.predict(history, seed)
         self.diagnostics.peak("latency (ms)", (time.perf_counter() - began) * 1000)
         self.diagnostics.tick("prediction")
+        self._later(self._publish_path, plan, observed)
+        return plan
+
+    def _later(self, report: Callable[..., None], *arguments: Any) -> None:
+        """On the node's thread, so that the next goal does not wait for it."""
+        self.executor.create_task(report, *arguments)  # type: ignore[union-attr]
+
+    def _publish_path(self, plan: Sequence[ToolTarget], observed: int) -> None:
         if self._paths.get_subscription_count():
             header = make_header(observed, self.parameters.base_frame)
             poses = [msg_from_pose(self._plant.base_from_source @ target.base_from_tool) for target in plan]
             self._paths.publish(PathMsg(header=header, poses=[PoseStamped(header=header, pose=pose) for pose in poses]))
-        return plan
 
     def _on_goal(self, _: RunEpisode.Goal) -> GoalResponse:
         if self._busy:
@@ -111,6 +118,6 @@ class PolicyNode(ManagedNode):
         try:
             for _ in rollout(self, self._plant, goal.max_steps or self.info.max_steps, goal.seed):
                 result.steps += 1
-                handle.publish_feedback(RunEpisode.Feedback(step=result.steps))
+                self._later(handle.publish_feedback, RunEpisode.Feedback(step=result.steps))
         finally:
             self._plant.end()

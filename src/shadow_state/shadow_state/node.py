@@ -1,7 +1,5 @@
 """Publishes descriptions and TF. It needs tf2_ros, and so a ROS install."""
 
-import time
-
 from geometry_msgs.msg import TransformStamped
 from pydantic import Field
 from sensor_msgs.msg import JointState
@@ -13,6 +11,7 @@ from shadow_core.rig import Rig
 from shadow_node import qos
 from shadow_node.base import ShadowNode
 from shadow_node.joints import JointReader
+from shadow_node.mailbox import Mailbox
 from shadow_node.messages import make_header, stamp_from_msg
 from shadow_node.staging import StagingParameters
 from shadow_state.frames import Edge, description, moving_edges, static_edges
@@ -41,15 +40,17 @@ class StateNode(ShadowNode):
         markers.publish(limit_markers(rig.limits, stage.real.base_frame))
         self._static, self._moving = StaticTransformBroadcaster(self), TransformBroadcaster(self)
         self._static.sendTransform(self._ours(static_edges(stage, rig), 0))
-        self._sent = 0.0
-        self.create_subscription(JointState, "joint_states", self._on_joints, qos.LATEST)
+        self._joints = Mailbox(self, JointState, "joint_states", qos.RECENT)
+        self.every(PERIOD_SECONDS, self._publish)
 
-    def _on_joints(self, msg: JointState) -> None:
-        state, now = self._reader.read(msg), time.monotonic()
-        if state is None or now - self._sent < PERIOD_SECONDS or not self._moving.pub_tf.get_subscription_count():
+    def _publish(self) -> None:
+        if not self._moving.pub_tf.get_subscription_count():
             return
-        self._sent = now
-        self._moving.sendTransform(self._ours(moving_edges(self._stage, state), stamp_from_msg(msg.header.stamp)))
+        readings = [(msg.header.stamp, state) for msg, _ in self._joints.take() if (state := self._reader.read(msg))]
+        if not readings:
+            return
+        stamp, state = readings[-1]
+        self._moving.sendTransform(self._ours(moving_edges(self._stage, state), stamp_from_msg(stamp)))
         self.diagnostics.tick("transform")
 
     def _ours(self, edges: list[Edge], stamp: int) -> list[TransformStamped]:
