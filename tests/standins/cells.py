@@ -73,6 +73,13 @@ def ur_cell(gripper="robotiq_urcap", limits=PATIENT, fingers=None, **controller)
         )
 
 
+def hold_ur_cell(joints, pipe):
+    """For a process of its own. It says when it listens, and ends on any word."""
+    with ur_cell(joints=joints):
+        pipe.send(None)
+        pipe.recv()
+
+
 class FrankaServer:
     def __init__(self, folder, python, *arguments):
         self._joints = np.memmap(folder / "joints", float, "w+", shape=8)

@@ -30,6 +30,8 @@ def franky_sim(joints):
 
     with MujocoSimulator() as simulator:
         robot = simulator.add_robot(initial_q=HOME, initial_hand_width=0.08)
+        # Its answer is a view of a buffer that the next call overwrites, so it would report the commanded pose.
+        robot.kinematics = lambda q, kinematics=robot.kinematics: kinematics(q).copy()
         with SimulationServer(simulator, hostname_candidates=["127.0.0.1"]) as server:
             while True:
                 for _ in range(10):
