@@ -13,10 +13,10 @@ from shadow_policy.cpu.lanes import WIDTH, broadcast, load, prefetch, store
 from shadow_policy.cpu.launch import Kernel
 from shadow_policy.cpu.mixing import Array
 
-STREAMS = 2  # places from which a thread reads in turn; the memory serves two faster than one
+STREAMS = 4  # places from which a thread reads in turn, which the memory serves faster than one
 PAIR = 2 * WIDTH  # weights that lie together: those of two terms, which as fp16 fill a cache line
 GROUP = 2 * STREAMS  # terms: a pair from each stream
-BLOCK = 64  # groups at a time, so that they stay in the first cache for the next rows
+BLOCK = 32  # groups at a time, so that they stay in the first cache for the next rows
 
 
 @inlined
