@@ -1,6 +1,7 @@
 """The commands as a lab uses them."""
 
 import json
+import shutil
 
 import cv2
 import h5py
@@ -10,13 +11,17 @@ from typer.testing import CliRunner
 
 from shadow_bringup.cli import build
 from shadow_core.errors import ShadowError
+from shadow_core.files import share_dir
 from shadow_core.outlines import REAL_RGB
 from shadow_core.poses import Pose
+from shadow_data.conversion.options import Options
+from shadow_data.convert import convert
 from shadow_data.dataset import Dataset
+from shadow_data.mask_fit import MaskScorer, mask_fits
 from tests.data import bags
 from tests.data.bags import episode, steady, write
 from tests.data.test_exchange import write_robomimic
-from tests.helpers import shadow
+from tests.helpers import refused, shadow
 
 
 def run(*arguments):
@@ -50,6 +55,47 @@ def test_flags_that_come_too_late_are_not_silently_ignored(folder, dataset):
     again = ("convert", folder, "--out", dataset, "--robot", bags.ROBOT)
     assert run(*again) == f"{dataset} already had 3 bags.\n"
     assert "change nothing there" in run(*again, "--keep-idle")
+
+
+def test_a_renamed_bag_is_pointed_out(folder, dataset, tmp_path):
+    renamed = shutil.copytree(folder / "day2_a", tmp_path / "renamed")
+    assert "such as renamed after day2_a" in run("convert", renamed, "--out", dataset, "--robot", bags.ROBOT)
+
+
+def test_masks_score_alike_while_converting_and_later(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(MaskScorer, "__call__", lambda _, *shown: repr([(p.sum(), s.joints) for p, s in shown[1:]]))
+    outcomes = convert([folder], tmp_path / "out", Options(robot=bags.robot().spec), masks=True)
+    assert {e.name: e.mask for outcome in outcomes for e in outcome.added} == mask_fits(Dataset(tmp_path / "out"))
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("convert {bags} --out new", "All 3 bags were left out, for one cause"),
+        ("convert {bags} --out file/new", "Cannot write to"),
+        ("inspect dataset --episode day2_a", "Add --sheet"),
+        ("inspect {bags} --masks", "need a dataset"),
+        ("exclude {bags} day2_a", "is not a dataset"),
+        ("export dataset --format zarr --method naive --out file/new", "Cannot write to"),
+        ("export dataset --format robomimic --method naive --out file", "file exists"),
+        ("import {bags} --out new", "Bags go through `shadow convert`"),
+        ("import file --out new --size 64", "--size needs --replay-on"),
+        ("import file --out new --camera agentview", "is not an HDF5 file"),
+        ("replay {bags} --rig {rig}", "holds 3 bags"),
+        ("replay {bags}/day2_a --rig {rig}", "goes through `shadow convert` first"),
+        ("replay dataset --rig {rig} --episode day2_*", "fits 2 episodes"),
+        ("replay dataset --rig {rig} --video file/new.mp4", "Cannot write to"),
+        ("edit pictures --robot panda --out new", "lacks color and joints.csv"),
+    ],
+)
+def test_a_mistake_gets_its_message_and_leaves_nothing(folder, dataset, monkeypatch, command, message):
+    monkeypatch.chdir(home := dataset.parent)
+    (home / "pictures").mkdir()
+    for name in ("file", "pictures/a.jpg"):
+        (home / name).touch()
+    before, rig = sorted(home.rglob("*")), share_dir() / "config/rigs/sim_panda.yaml"
+    assert message in refused(*(word.format(bags=folder, rig=rig) for word in command.split()))
+    assert sorted(home.rglob("*")) == before
 
 
 def test_exclude_and_take_back(dataset):
@@ -93,6 +139,8 @@ def test_inspect_says_what_a_bag_holds_and_why_it_does_not_convert(folder):
     assert "--robot" in bag["fault"]
     every = json.loads(run("inspect", folder, "--json", "--robot", bags.ROBOT))["bags"]
     assert [(bag["fault"], bag["episodes"][0]["steps"]) for bag in every] == [(None, 10)] * 3
+    cut = json.loads(run("inspect", folder / "day2_a", "--json", "--robot", bags.ROBOT, "--rate", 5, "--span", "0:0.7"))
+    assert cut["episodes"][0]["steps"] == 4
     assert "64x48 rgb8" in run("inspect", folder)
 
 
@@ -123,3 +171,4 @@ def test_a_damaged_dataset_is_named(dataset):
         Dataset(dataset).frame(3, "camera")
     with pytest.raises(ShadowError, match="action is missing or damaged"):
         _ = Dataset(dataset).action
+    assert "action is missing or damaged" in refused("convert", dataset.parent, "--out", dataset)

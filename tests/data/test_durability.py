@@ -1,10 +1,12 @@
 """No demonstration is lost to a kill, a full disk, a bad neighbour or a second run."""
 
+import json
 import resource
 import shutil
 import subprocess
 import sys
 import threading
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,7 @@ import zarr
 
 from shadow_core.files import share_dir
 from shadow_core.rig import Rig
-from shadow_data import dataset_writer
+from shadow_data import arrays, dataset_writer
 from shadow_data.bags import types
 from shadow_data.bags.bag import BagReader, find_bags
 from shadow_data.bags.storage import BagError
@@ -54,6 +56,22 @@ def assert_same(path, expected):
     assert root["meta/episode_ends"][:].tolist() == [episode.stop for episode in expected.episodes]
 
 
+@pytest.mark.parametrize("shape", [(), (7,)])
+def test_arrays_are_the_zarr_librarys(tmp_path, shape):
+    rng = np.random.default_rng(0)
+    values, ours = rng.normal(size=(13_000, *shape)), tmp_path / "ours/data/numbers"
+    for start, stop in pairwise([0, 1, 4095, 4096, 4100, 12_288, 13_000]):
+        arrays.write_rows(ours, start, rng.normal(size=(5000, *shape)))  # an interrupted commit
+        arrays.write_rows(ours, start, values[start:stop])
+        np.testing.assert_array_equal(zarr.open_group(tmp_path / "ours", mode="r")["data/numbers"][:], values[:stop])
+    layout = {"chunks": (4096, *shape), "fill_value": np.nan, "compressors": None, "zarr_format": 2}
+    zarr.create_array(tmp_path / "theirs", data=values, **layout)
+    assert json.loads((ours / ".zarray").read_text()) == json.loads((tmp_path / "theirs/.zarray").read_text())
+    np.testing.assert_array_equal(arrays.read_rows(tmp_path / "theirs", 9000), values[:9000])
+    with pytest.raises(ValueError, match="never written"):
+        arrays.read_rows(tmp_path / "theirs", 13_001)
+
+
 def test_only_new_bags_are_converted(three, tmp_path):
     folder, expected = three
     converted(folder / "run0", tmp_path / "out")
@@ -83,6 +101,16 @@ def test_bad_bags_are_named_and_the_others_convert(three, tmp_path):
         converted(folder, tmp_path / "out")
     for part in ("junk.mcap is not an MCAP", "emptied: It is no bag", "run1b: It has the cameras", "run1c: A frame of"):
         assert part in str(caught.value)
+    assert_same(tmp_path / "out", three[1])
+
+
+def test_a_folder_that_may_not_be_read_stops_no_other_bag(three, tmp_path, monkeypatch):
+    folder = shutil.copytree(three[0], tmp_path / "disk")
+    for name in (closed := ("lost+found", "private")):
+        (folder / name).mkdir()
+    monkeypatch.setattr("os.access", lambda path, _: Path(path).name not in closed)  # root may read anything
+    with pytest.raises(BagError, match=r"1 of 4 bags left out.\n.*private: This user has no permission"):
+        converted(folder, tmp_path / "out")
     assert_same(tmp_path / "out", three[1])
 
 

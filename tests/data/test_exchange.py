@@ -115,6 +115,12 @@ def edited(tmp_path_factory):
     return Edited(dataset, settings, edit, "stack the cubes"), pictures, dataset.action[10:]
 
 
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    """So that an episode spans several, as a long one does."""
+    monkeypatch.setattr("shadow_data.exports.edited._BATCH_BYTES", 3 * 40 * 30 * 3)
+
+
 def test_zarr_export(edited, tmp_path):
     source, pictures, actions = edited
     export(source, "zarr", tmp_path / "out")
@@ -165,6 +171,16 @@ def test_lerobot_export(edited, tmp_path):
         np.testing.assert_allclose(stats["observation.images.camera"][name], expected.reshape(3, 1, 1), atol=1e-6)
     tasks = pq.read_table(out / "meta/tasks.parquet")
     assert (tasks.schema.pandas_metadata["index_columns"], tasks["task"].to_pylist()) == (["task"], ["stack the cubes"])
+
+
+def test_a_large_lerobot_export_goes_on_in_further_files(edited, tmp_path, monkeypatch):
+    monkeypatch.setattr("shadow_data.exports.lerobot._FILE_MB", 0)
+    monkeypatch.setattr("shadow_data.exports.lerobot._EPISODES_AT_ONCE", 1)
+    export(edited[0], "lerobot", out := tmp_path / "out")
+    listed = pq.read_table(out / "meta/episodes/chunk-000/file-000.parquet").to_pydict()
+    assert listed["data/file_index"] == [0, 1]
+    second = pq.read_table(out / "data/chunk-000/file-001.parquet").to_pydict()
+    assert (second["index"], second["episode_index"]) == (list(range(10, 20)), [1] * 10)
 
 
 def test_a_failed_export_leaves_nothing(edited, tmp_path):

@@ -10,7 +10,7 @@ from shadow_core.rig_camera import Exposure
 from shadow_data.convert import Outcome
 from shadow_data.dataset import Dataset
 from shadow_data.describe import Description
-from shadow_data.mask_fit import REMEDY, mask_fits, with_fit
+from shadow_data.mask_fit import REMEDY, with_fit
 
 
 def print_bag(bag: Description) -> None:
@@ -67,13 +67,12 @@ def print_checkpoint(checkpoint: Description) -> None:
         print(f"{part.capitalize()}: {', '.join(plain)}")
 
 
-def print_outcomes(outcomes: Sequence[Outcome], dataset: Path, *, masks: bool = True) -> None:
+def print_outcomes(outcomes: Sequence[Outcome], dataset: Path) -> None:
     if added := [episode for outcome in outcomes for episode in outcome.added]:
-        data, names = Dataset(dataset), {episode.name for episode in added}
-        fits = mask_fits(data, [episode for episode in data.all_episodes if masks and episode.name in names])
-        _print_episodes([with_fit({"name": e.name, "steps": e.steps, **asdict(e.findings)}, fits) for e in added])
+        _print_episodes([with_fit({"name": e.name, "steps": e.steps, **asdict(e.findings)}, e.mask) for e in added])
         print(f"Added {counted(len(added), 'episode')} of {sum(e.steps for e in added)} steps to {dataset}.")
-        if repeats := [(name, first) for name, first in data.repeats().items() if name in names]:
+        names = {episode.name for episode in added}
+        if repeats := [(name, first) for name, first in Dataset(dataset).repeats().items() if name in names]:
             print(
                 f"Of these, {len(repeats)} had the same steps as an earlier one, such as {' after '.join(repeats[0])}."
                 " `shadow exclude` leaves out a bag that was copied or renamed."

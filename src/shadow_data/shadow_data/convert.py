@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from shadow_core.errors import ShadowError
+from shadow_core.robot import RobotState
 from shadow_core.specs import RobotSpec
 from shadow_data.bags.bag import Bag, BagReader, find_bags
 from shadow_data.bags.storage import BagError
@@ -23,6 +24,7 @@ from shadow_data.conversion.options import Options
 from shadow_data.conversion.timing import SECOND
 from shadow_data.dataset import DatasetError
 from shadow_data.dataset_writer import DatasetWriter, NewEpisode, StagedFrames
+from shadow_data.mask_fit import MaskFit, MaskScorer
 
 _BATCH_PIXELS = 4_000_000  # enough work to be worth handing to another thread
 _MOST_DAMAGED = 0.1  # of an episode's frames
@@ -34,6 +36,7 @@ class Added:
     name: str
     steps: int
     findings: Findings
+    mask: MaskFit | None = None
 
 
 @dataclass(frozen=True)
@@ -60,12 +63,16 @@ def convert(
     options: Options | None = None,
     *,
     workers: int | None = None,
+    masks: bool = False,
     on_outcome: Callable[[Outcome, int], None] = lambda outcome, total: None,
 ) -> list[Outcome]:
-    """Adds the bags that `out` lacks, in order. Raises BagError at the end if any had to be left out."""
+    """Adds the bags that `out` lacks, in order. Raises BagError at the end if any had to be left out.
+
+    With `masks`, each new episode's mask is scored while the next bags are read.
+    """
     options, found, outcomes = options or Options(), find_bags(bags), []
     workers = workers or min(len(os.sched_getaffinity(0)), _MAX_WORKERS)
-    with DatasetWriter(out) as writer, _Converter(writer, options, workers) as converter:
+    with DatasetWriter(out) as writer, _Converter(writer, options, workers, masks) as converter:
         for finish in [converter.begin(bag) for bag in found]:
             outcomes.append(finish())
             on_outcome(outcomes[-1], len(found))
@@ -75,13 +82,14 @@ def convert(
 
 
 class _Converter:
-    def __init__(self, writer: DatasetWriter, options: Options, workers: int) -> None:
+    def __init__(self, writer: DatasetWriter, options: Options, workers: int, masks: bool) -> None:
         if writer.index and "rate" not in options.model_fields_set:
             options = options.replace(rate=writer.index.rate)
         self._options, self._digest, self._writer = options, options.digest(), writer
         self._known = {entry.source: entry.options for entry in writer.entries}
         self._bags, self._frames = ThreadPoolExecutor(workers), ThreadPoolExecutor(workers)
-        self._stopping = threading.Event()
+        self._stopping, self._masks = threading.Event(), masks
+        self._scorer: MaskScorer | None = None
 
     def __enter__(self) -> "_Converter":
         return self
@@ -114,9 +122,20 @@ class _Converter:
                     episode.frames.discard()
                 return Outcome(bag, fault=str(error))
             steps = (len(episode.stamp) for episode in staged.episodes)
-            return Outcome(bag, tuple(map(Added, names, steps, staged.findings)))
+            fits = (self._fit(staged.robot, episode) for episode in staged.episodes)
+            return Outcome(bag, tuple(map(Added, names, steps, staged.findings, fits)))
 
         return finish
+
+    def _fit(self, robot: RobotSpec, episode: NewEpisode) -> MaskFit | None:
+        if not self._masks:
+            return None
+        name, camera = next(iter(episode.cameras.items()))
+        ends = (0, len(episode.stamp) - 1)
+        pictures = [episode.frames.read(name, step, camera.intrinsics.size) for step in ends]
+        states = [RobotState(episode.joints[step], float(episode.width[step])) for step in ends]
+        self._scorer = self._scorer or MaskScorer(robot, name)
+        return self._scorer(camera, *zip(pictures, states, strict=True))
 
     def _stage(self, bag: Bag) -> _Staged:
         if bag.is_being_recorded():

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shadow_core.cameras import Camera
+from shadow_core.cameras import Camera, Pixels
 from shadow_core.files import require_writable, write_text
 from shadow_core.poses import Floats
 from shadow_core.rig_camera import Exposure
@@ -43,6 +43,10 @@ class StagedFrames:
         path = self.files[camera, depth, step] = f"{self._prefix}.{camera}.{depth:d}.{step}"
         with open(path, "wb") as file:  # noqa: PTH123
             file.write(np.ascontiguousarray(pixels, "<u2" if depth else np.uint8).data)
+
+    def read(self, camera: str, step: int, size: tuple[int, int]) -> Pixels:
+        """An RGB frame, also once it has been added to the dataset."""
+        return np.fromfile(self.files[camera, False, step], np.uint8).reshape(size[1], size[0], 3)
 
     def keep(self, steps: Sequence[int]) -> None:
         """Forgets the other steps, and closes the gaps."""
@@ -193,6 +197,7 @@ class DatasetWriter:
                     Path(chunk).unlink(missing_ok=True)  # left by an interrupted run
                 else:
                     os.replace(frames.files[camera, depth, step], chunk)  # noqa: PTH105
+                    frames.files[camera, depth, step] = chunk
 
     def _write_arrays(self, index: Index, new: Sequence[NewEpisode]) -> None:
         ends, data = np.cumsum([entry.steps for entry in index.episodes], dtype="<i8"), self.path / "data"

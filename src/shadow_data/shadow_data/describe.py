@@ -41,7 +41,7 @@ def describe_bag(
 
 
 def describe_dataset(dataset: Dataset, *, masks: bool = False) -> Description:
-    fits = mask_fits(dataset, dataset.all_episodes if masks else ())
+    fits = mask_fits(dataset) if masks else {}
     index, used = dataset.index, sorted({entry.calibration for entry in dataset.index.episodes})
     return {
         "kind": "dataset",
@@ -54,7 +54,7 @@ def describe_dataset(dataset: Dataset, *, masks: bool = False) -> Description:
         "depth": list(index.depth),
         "calibrations": [_cameras(index.calibrations[number]) for number in used],
         "episodes": [
-            with_fit(entry.model_dump(include={"name", "steps", "excluded", "warnings"}), fits)
+            with_fit(entry.model_dump(include={"name", "steps", "excluded", "warnings"}), fits.get(entry.name))
             | {"calibration": used.index(entry.calibration)}
             for entry in index.episodes
         ],

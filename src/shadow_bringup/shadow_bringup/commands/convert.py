@@ -34,9 +34,9 @@ def convert(
 
     try:
         with bars:
-            conversion.convert(bags, out, options, workers=workers, on_outcome=note)
+            conversion.convert(bags, out, options, workers=workers, masks=True, on_outcome=note)
     except (conversion.BagError, KeyboardInterrupt) as error:
-        print_outcomes(outcomes, out, masks=isinstance(error, conversion.BagError))
+        print_outcomes(outcomes, out)
         if isinstance(error, KeyboardInterrupt) and any(outcome.fault for outcome in outcomes):
             typer.echo(conversion.describe_faults(outcomes), err=True)
         raise
