@@ -4,11 +4,13 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from shadow_bringup import edit_flags as flags
+
 
 def check(
     dataset: Annotated[Path, Argument(help="What `shadow convert` made.")],
-    target: Annotated[list[str] | None, Option(help="As for `shadow train`: a rig file, or ARM+GRIPPER.")] = None,
-    placement: Annotated[list[str] | None, Option(help="As for `shadow train`: X,Y,Z,YAW, one for each robot.")] = None,
+    target: flags.Target = None,
+    placement: flags.Placement = None,
     out: Annotated[Path | None, Option(help="A new .png for the picture. [default: check_DATE_TIME.png]")] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON, and nothing else on stdout.")] = False,
 ) -> None:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from shadow_bringup import edit_flags as flags
 from shadow_core.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -15,17 +16,13 @@ def export(
     path: Annotated[Path, Argument(metavar="DATASET")],
     form: Annotated[str, Option("--format", metavar="robomimic|zarr|lerobot", help="zarr is Diffusion Policy's.")],
     out: Annotated[Path, Option(help="A new HDF5 file for robomimic, else a new folder.")],
-    target: Annotated[list[str] | None, Option(help="A rig file, or a robot as ARM+GRIPPER. Repeat for more.")] = None,
-    placement: Annotated[list[str] | None, Option(help="X,Y,Z,YAW of a target robot's base, as for `train`.")] = None,
-    method: Annotated[str, Option(help="The edit, as for `train`.")] = "shadow",
+    target: flags.Target = None,
+    placement: flags.Placement = None,
+    method: flags.Method = "shadow",
     size: Annotated[str, Option(metavar="WIDTHxHEIGHT", help="Frames are centre-cropped and resized.")] = "84x84",
-    camera: Annotated[list[str] | None, Option(help="Only these, and the scene camera. By default all.")] = None,
-    margin: Annotated[
-        int | None, Option(help="Camera pixels around each silhouette. By default 3 in 480 rows.")
-    ] = None,
-    depth: Annotated[
-        bool, Option("--depth", help="Keep visible what stands in front of a robot. Needs depth.")
-    ] = False,
+    camera: flags.Camera = None,
+    margin: flags.Margin = None,
+    depth: flags.Depth = False,
     task: Annotated[str, Option(help="The task in words, for policies that read it.")] = "demonstration",
 ) -> None:
     """Write a dataset with the edit applied, for another policy's trainer."""

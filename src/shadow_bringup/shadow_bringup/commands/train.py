@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from shadow_bringup import edit_flags as flags
+
 
 class Precision(StrEnum):
     auto = "auto"
@@ -17,12 +19,9 @@ class Precision(StrEnum):
 def train(
     dataset: Annotated[Path, Argument(help="What `shadow convert` made.")],
     out: Annotated[Path, Option(help="The training folder. The same command resumes the run that it holds.")],
-    target: Annotated[list[str] | None, Option(help="A rig file, or a robot as ARM+GRIPPER. Repeat for more.")] = None,
-    placement: Annotated[
-        list[str] | None,
-        Option(help="X,Y,Z,YAW of a target robot's base in the source's frame, in metres and degrees. One a robot."),
-    ] = None,
-    method: Annotated[str, Option(help="The edit: shadow, naive, black_only or mirage.")] = "shadow",
+    target: flags.Target = None,
+    placement: flags.Placement = None,
+    method: flags.Method = "shadow",
     preset: Annotated[
         str, Option(help="small, paper_real_84, paper_real_240, paper_sim_84, paper_sim_240, or a YAML file.")
     ] = "small",
@@ -30,19 +29,13 @@ def train(
     steps: Annotated[int | None, Option(min=1, help="In place of the preset's length.")] = None,
     batch: Annotated[int | None, Option(min=2, help="In place of the preset's; of all processes together.")] = None,
     seed: Annotated[int, Option(min=0, max=2**32 - 1)] = 0,
-    camera: Annotated[
-        list[str] | None, Option(help="See only these cameras, and the scene camera. By default all.")
-    ] = None,
+    camera: flags.Camera = None,
     tool_state: Annotated[bool, Option("--tool-state", help="Also see the tool's pose and width.")] = False,
     noise: Annotated[
         bool, Option(help="Disturb calibration and lighting, as much as the preset says, so that error is expected.")
     ] = True,
-    margin: Annotated[
-        int | None, Option(help="Camera pixels around each silhouette. By default 3 in 480 rows.")
-    ] = None,
-    depth: Annotated[
-        bool, Option("--depth", help="Keep visible what stands in front of a robot. Needs depth.")
-    ] = False,
+    margin: flags.Margin = None,
+    depth: flags.Depth = False,
     device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
     precision: Annotated[
         Precision, Option(help="auto is mixed bf16 on a GPU that has it, else fp32.")
