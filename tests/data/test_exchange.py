@@ -161,6 +161,7 @@ def test_lerobot_export(edited, tmp_path):
     assert (second["dataset_from_index"], second["dataset_to_index"], second["tasks"]) == (10, 20, ["stack the cubes"])
     file = info["data_path"].format(chunk_index=second["data/chunk_index"], file_index=second["data/file_index"])
     table = pq.read_table(out / file).to_pydict()
+    assert pq.read_metadata(out / file).num_row_groups == 2
     assert table.keys() == info["features"].keys() == stats.keys()
     assert (table["index"], table["frame_index"]) == (list(range(20)), 2 * list(range(10)))
     pngs = [np.frombuffer(image["bytes"], np.uint8) for image in table["observation.images.camera"]]
@@ -175,6 +176,7 @@ def test_lerobot_export(edited, tmp_path):
 
 def test_a_large_lerobot_export_goes_on_in_further_files(edited, tmp_path, monkeypatch):
     monkeypatch.setattr("shadow_data.exports.lerobot._FILE_MB", 0)
+    monkeypatch.setattr("shadow_data.exports.lerobot._GROUP_MB", 0)
     monkeypatch.setattr("shadow_data.exports.lerobot._EPISODES_AT_ONCE", 1)
     export(edited[0], "lerobot", out := tmp_path / "out")
     listed = pq.read_table(out / "meta/episodes/chunk-000/file-000.parquet").to_pydict()

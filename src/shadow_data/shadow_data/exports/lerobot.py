@@ -17,6 +17,7 @@ from shadow_data.dataset import Episode
 from shadow_data.exports.edited import ACTION_NAMES, SETTINGS_FILE, Edited
 
 _FILES_PER_CHUNK, _FILE_MB = 1000, 100
+_GROUP_MB = 32  # an episode is one row group, as LeRobot writes it, up to this size
 _EPISODES_AT_ONCE = 100
 _FILE = "chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 _FIRST_FILE = _FILE.format(chunk_index=0, file_index=0)
@@ -41,12 +42,12 @@ class _Parquet(ExitStack):
         super().__init__()
         self._path, self.size = path, 0
 
-    def add(self, table: Any) -> None:
+    def add(self, group: Any) -> None:
         if not self.size:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._writer = self.enter_context(pq.ParquetWriter(self._path, table.schema, use_dictionary=False))
-        self._writer.write_table(table)
-        self.size += table.nbytes
+            self._writer = self.enter_context(pq.ParquetWriter(self._path, group.schema, use_dictionary=False))
+        self._writer.write_table(group)
+        self.size += group.nbytes
 
 
 def write(edited: Edited, out: Path) -> None:
@@ -109,13 +110,17 @@ def _columns(edited: Edited, fps: int) -> Columns:
 def _write_episode(edited: Edited, episode: Episode, columns: Columns, data: _Parquet) -> Columns:
     """Returns how often each channel of each camera has each of its 256 values."""
     levels = {_key(camera): np.zeros((3, 256)) for camera in edited.settings.cameras}
+    group = []
     for rows, pictures in edited.pictures(episode):
         images = {}
         for camera, batch in pictures.items():
             images[_key(camera)] = pa.array([{"bytes": _png(rgb), "path": None} for rgb in batch], _IMAGE)
             tall = batch.reshape(-1, *batch.shape[2:])
             levels[_key(camera)] += [cv2.calcHist([tall], [c], None, [256], [0, 256]).ravel() for c in range(3)]
-        data.add(pa.table(images | {name: _arrow(values[rows]) for name, values in columns.items()}))
+        group.append(pa.table(images | {name: _arrow(values[rows]) for name, values in columns.items()}))
+        if rows.stop == len(episode) or sum(table.nbytes for table in group) > _GROUP_MB * 1e6:
+            data.add(pa.concat_tables(group))
+            group = []
     return levels
 
 
