@@ -42,6 +42,7 @@ def test_colour_alone_finds_the_robot_from_far_off(stage, shots):
     assert result.confident
     assert stage.error(result.extrinsics) < 0.003
     assert result.delay is None
+    assert "0.60 s late" in replace(result, delay=0.6).doubt
 
 
 def test_depth_finds_a_robot_that_colour_does_not_show(stage, shots):
@@ -117,6 +118,10 @@ def test_a_bag_gives_the_delay_and_conversion_takes_it_off(tmp_path):
         "calibrate", "refine", tmp_path / "dataset", "--extrinsics", tmp_path / "guess.yaml", "--out", tmp_path / "pose"
     )
     assert stage.error(Extrinsics.load(tmp_path / "pose")) < 0.003
+    edit = ("edit", tmp_path / "dataset", "--out", tmp_path / "video", "--episode")
+    with pytest.raises(ShadowError, match="no episode 'other'"):
+        run(*edit, "other")
+    assert f"Wrote {len(joints)} frames" in run(*edit, "*")
     Rig.load(rig).replace(robot="panda+franka_hand").save(rig)
     with pytest.raises(ShadowError, match=r"shows ur5e\+robotiq_2f85, not panda"):
         run("calibrate", "refine", tmp_path / "dataset", "--rig", rig, "--overwrite")

@@ -38,7 +38,7 @@ def test_mistakes_get_one_message_and_lose_nothing(tmp_path):
     assert re.search(
         "Unknown arm 'pnda'. Did you mean 'panda'", refused("edit", photos, "--robot", "pnda", "--out", out)
     )
-    assert "camera_info.yaml: No such file" in refused("edit", photos, "--robot", "panda", "--out", out)
+    assert "lacks joints.csv and camera_info.yaml" in refused("edit", photos, "--robot", "panda", "--out", out)
     assert not out.exists()
     assert "exists and is not empty" in refused("edit", photos, "--robot", "panda", "--out", tmp_path)
 

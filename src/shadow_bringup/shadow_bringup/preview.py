@@ -1,7 +1,7 @@
 """`shadow edit`: the edit at the camera's own resolution, for a person to look at."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -39,6 +39,7 @@ class Preview:
     renderer: str
     method: str = "shadow"
     depth: bool = False
+    episodes: Sequence[str] = ()  # names or patterns, of a dataset
 
     def editor(self, robot: RobotSpec, camera: Camera) -> Editor:
         cameras = {"scene": camera.replace(extrinsics=self.extrinsics or camera.extrinsics)}
@@ -76,6 +77,8 @@ def preview(source: Path, out: Path, options: Preview) -> str:
     """Returns what to tell the user."""
     if not source.exists():
         raise ConfigError(f"{source} does not exist.")
+    if options.episodes and not is_dataset(source):
+        raise ConfigError(f"--episode chooses among a dataset's episodes, and {source} is no dataset.")
     require_empty(out)
     watch = IkWatch()
     try:
@@ -140,7 +143,8 @@ def _dataset_clips(source: Path, options: Preview) -> Iterator[tuple[RobotSpec, 
     def step(index: int) -> Step:
         return dataset.frame(index, scene), dataset.state(index), dataset.depth(index, scene) if options.depth else None
 
-    yield dataset.robot, dataset.rate, [Clip(e.cameras[scene], range(e.start, e.stop), step) for e in dataset.episodes]
+    episodes = dataset.named(options.episodes) or dataset.episodes
+    yield dataset.robot, dataset.rate, [Clip(e.cameras[scene], range(e.start, e.stop), step) for e in episodes]
 
 
 @contextmanager

@@ -2,6 +2,8 @@
 
 Either way `camera_from_board = camera_from_parent @ parent_from_holder @ holder_from_board`, where the joints give the
 middle one. The holder is the flange for a fixed camera, and the base for one on the arm.
+
+SciPy is imported where it is used, so that `shadow calibrate refine` does not wait for it.
 """
 
 import math
@@ -11,8 +13,6 @@ from itertools import combinations
 
 import cv2
 import numpy as np
-from scipy.optimize import least_squares
-from scipy.spatial.transform import Rotation
 
 from shadow_calibration.board import Board, Corners
 from shadow_calibration.shots import CalibrationError, Shot
@@ -72,6 +72,8 @@ class HandEye:
 
 def lack_of_variety(robot: Robot, states: Sequence[RobotState]) -> str:
     """What the poses lack, or nothing. Turns about one axis leave the camera free to slide along it."""
+    from scipy.spatial.transform import Rotation
+
     if len(states) < FEWEST_POSES:
         return f"The board was seen in {len(states)} distinct poses at rest, and {FEWEST_POSES} are needed."
     tools = Rotation.from_matrix([robot.tool_pose(state.joints).rotation for state in states])
@@ -122,6 +124,8 @@ class _Fit:
     """Least squares on the corners' pixels. The board's size is fitted too, since printers scale."""
 
     def __init__(self, holders: Sequence[Pose], corners: Sequence[Corners], intrinsics: Intrinsics) -> None:
+        from scipy.optimize import least_squares
+
         self._holders, self._corners = holders, corners
         boards = [_camera_from_board(found, intrinsics) for found in corners]
         self._camera_from_parent = _closed_form(holders, boards).inverse()
@@ -163,6 +167,8 @@ def _camera_from_board(corners: Corners, intrinsics: Intrinsics) -> Pose:
 
 def _closed_form(holders: Sequence[Pose], boards: Sequence[Pose]) -> Pose:
     """parent_from_camera, from AX = XB over all pairs of poses. OpenCV 5.0 lacks `calibrateHandEye`."""
+    from scipy.spatial.transform import Rotation
+
     pairs = list(combinations(range(len(holders)), 2))
     a, b = (np.array([(poses[i] @ poses[j].inverse()).matrix for i, j in pairs]) for poses in (holders, boards))
     # Sines, unlike rotation vectors, do not flip near half a turn.

@@ -21,6 +21,7 @@ def edit(
         str, typer.Option(help="shadow, black_only, or mirage, which draws --virtual instead")
     ] = "shadow",
     depth: Annotated[bool, typer.Option("--depth", help="Keep visible what stands in front of a robot")] = False,
+    episode: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Of a dataset; a name or a pattern")] = None,
 ) -> None:
     """Paint the robots out of photos, a bag or a dataset.
 
@@ -38,7 +39,8 @@ def edit(
     real, other = (RobotSpec.named(name, need_gripper=False) if name else None for name in (robot, virtual))
     targets = (PlacedRobot(robot=other, source_from_base=parse_placement(placement or "0,0,0,0")),) if other else ()
     camera_pose = Extrinsics.load(extrinsics) if extrinsics else None
-    typer.echo(preview(source, out, Preview(real, camera_pose, targets, margin, renderer, method, depth)))
+    options = Preview(real, camera_pose, targets, margin, renderer, method, depth, episode or ())
+    typer.echo(preview(source, out, options))
 
 
 def register(app: typer.Typer) -> None:
