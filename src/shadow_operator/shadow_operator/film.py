@@ -1,5 +1,6 @@
 """A trial's video of the policy's inputs, cameras side by side."""
 
+import ctypes
 import math
 import threading
 import time
@@ -57,6 +58,8 @@ class Film:
                         writer.add(np.hstack([rgb_from_msg(image) for image in observation.images]))
                 if last:
                     writer.close()
+                    # FFmpeg's aligned blocks leave holes in glibc's heap, a megabyte for each minute of video.
+                    ctypes.CDLL(None).malloc_trim(0)
             except OSError as error:
                 self._writer, self._fault = None, f"Its video is lost: {error.strerror}."
                 with suppress(OSError), writer:  # which removes what it has written
