@@ -25,7 +25,7 @@ from shadow_node.container import Container
 from shadow_node.joints import JointReader
 from shadow_node.messages import make_header, msg_from_image, msg_from_intrinsics, msg_from_state, rgb_from_msg
 from shadow_policy.checkpoint import read_info
-from shadow_training.frames import edited_images
+from shadow_training.frames import EditedFrames
 from tests.graphs.running import SHADOW_RUN, collect, probe, running
 from tests.helpers import eventually, refusal, shadow
 
@@ -81,9 +81,10 @@ def test_the_live_node_and_the_loader_make_the_same_image(demo, tmp_path, namesp
                 publisher.publish(msg)
             return heard and heard[-1].header.stamp == header.stamp and heard[-1]
 
-        for step in range(0, dataset.steps, 5):
+        loaded = EditedFrames(dataset, settings, show_progress=False)
+        for row, step in list(enumerate(loaded.steps.tolist()))[::5]:
             image = rgb_from_msg(eventually(lambda step=step: live(step)).images[0])
-            assert np.array_equal(image, edited_images(dataset, settings, step)["camera"])
+            assert np.array_equal(image, loaded.take(row)["camera"])
             assert not np.array_equal(image, dataset.frame(step, "camera"))
 
 

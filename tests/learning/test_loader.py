@@ -12,7 +12,7 @@ from shadow_data.targets import place_targets
 from shadow_policy.config import Input
 from shadow_policy.network import DiffusionPolicy
 from shadow_sim.rigs import sim_rig
-from shadow_training.frames import EditedFrames, check_virtual_robots, edited_images
+from shadow_training.frames import EditedFrames, check_virtual_robots
 from shadow_training.loader import Loader
 from shadow_training.presets import PRESETS, find_recipe
 from shadow_training.targets import edit_settings
@@ -41,7 +41,7 @@ def test_cached_frames_are_the_editors(data, settings):
     frames = {name: data.frame(30, name) for name in data.camera_names}
     for changed in (settings, settings.replace(margin=3), settings.replace(method="naive")):
         live = Editor.for_deployment(changed, data.robot, data.episodes[0].cameras).apply(frames, data.state(30))
-        np.testing.assert_equal(edited_images(data, changed, 30), live.images)
+        np.testing.assert_equal(EditedFrames(data, changed).take(30), live.images)
 
 
 def test_frames_are_mapped_and_a_cut_cache_is_made_again(data, settings, tmp_path, monkeypatch):

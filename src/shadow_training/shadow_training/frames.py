@@ -105,14 +105,6 @@ class EditedFrames:
         return b"".join(image.tobytes() for image in self._edit(*self._steps[row]).images.values())
 
 
-def edited_images(dataset: Dataset, settings: EditSettings, step: int) -> dict[str, Pixels]:
-    """What training sees of one step of the dataset, before any random crop."""
-    frames = EditedFrames(dataset, settings, show_progress=False)
-    if step not in frames.steps:
-        raise ConfigError(f"Step {step} is in no episode that {dataset.path} trains on.")
-    return {name: images[0] for name, images in frames.take(np.flatnonzero(frames.steps == step)).items()}
-
-
 def check_virtual_robots(dataset: Dataset, settings: EditSettings) -> dict[str, int]:
     """Counts and shows the steps where a target misses the tool, or jumps. Refuses one that often misses."""
     stage, watch = Stage(settings.robots, Role.source(settings)), IkWatch()
