@@ -1,6 +1,7 @@
 """From a frame's capture to the bridge's acceptance of the first goal of the chunk that was predicted from it.
 
 The graph is `ur5e_eval`, with its watch, and it records the trial. The baseline is `Policy.predict` alone.
+`SHADOW_ARGUMENTS` gives the graph more arguments.
 """
 
 import os
@@ -24,6 +25,7 @@ from shadow_sim.rigs import rig_for_checkpoint
 from tests.helpers import eventually
 
 CHUNKS = int(os.environ.get("SHADOW_CHUNKS", 500))
+ARGUMENTS = dict(word.split(":=") for word in os.environ.get("SHADOW_ARGUMENTS", "").split())
 
 
 def run(seed: int) -> list[dict[str, Any]]:
@@ -62,7 +64,7 @@ def _alone(policy: Policy) -> list[float]:
 
 
 def _through_the_graph(checkpoint: Path, folder: Path) -> np.ndarray:
-    with staged("ur5e_eval", checkpoint, folder) as stage, stage.run(max_steps=CHUNKS) as graph:
+    with staged("ur5e_eval", checkpoint, folder) as stage, stage.run(max_steps=CHUNKS, **ARGUMENTS) as graph:
         lab, kept = stage.lab, QoSProfile(depth=CHUNKS)
         boxes = Mailbox(lab, PathMsg, "policy/path", kept), Mailbox(lab, ToolCommand, "bridge/command", kept)
         eventually(lambda: require_alive(graph) or lab.session.state == SessionStatus.IDLE, 120)
