@@ -173,3 +173,13 @@ def test_the_watchdog_watches_commanders_and_consoles_but_not_bystanders(monkeyp
     now = 0.6
     with pytest.raises(Stopped, match="Lost policy_1"):
         watchdog.check(0)
+
+
+@pytest.mark.parametrize(("pause", "asked"), [(0.005, False), (0.05, True)])
+def test_a_command_asks_for_the_arm_s_state_unless_it_was_just_seen_at_rest(pause, asked):
+    controller, arm, _ = ideal()
+    arm.sleep(pause)
+    arm.fault = "A protective stop."
+    with pytest.raises(ShadowError, match="protective stop"):
+        controller.move(down(0.46, 0, 0.25))
+    assert (controller.mode, not arm.commands) == (Mode.FAULT, asked)

@@ -44,7 +44,7 @@ class Arguments(Config):
         "auto", description="Run episodes unasked; works only in simulation, where `auto` means true"
     )
     launch_rviz: bool = Field(False, description="Open RViz with the shipped configuration")
-    use_composition: bool = Field(True, description="Nodes share a process; a real arm's bridge always has its own")
+    use_composition: bool = Field(True, description="Nodes share processes; a real arm's bridge always has its own")
     use_sim_time: bool = Field(False, description="Follow /clock, as for `ros2 bag play --clock`")
     namespace: str = Field("", description="Namespace of every node")
     params_file: str = Field("", description="A ROS parameter file, which overrides what the graph sets")
