@@ -40,7 +40,9 @@ def run(seed: int) -> list[dict[str, Any]]:
 
 def _case(name: str, seed: int) -> dict[str, Any]:
     kind, edited = GRAPHS[name], Counter[str]()
-    arguments = ({"max_steps": STEPS} if kind.mode == "eval" else {}) | ({"episodes": 10**6} if kind.simulated else {})
+    arguments: dict[str, Any] = {"max_steps": STEPS} if kind.mode == "eval" else {}
+    if kind.simulated:  # the cubes of a single demonstration are part of its reference picture
+        arguments |= {"episodes": 10**6, "watch": "warn"}
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as person:
         checkpoint = hovering_policy(84, Path(folder), seed, arm_of(name))
         with (
