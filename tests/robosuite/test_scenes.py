@@ -114,7 +114,7 @@ def test_a_stored_robot_names_no_path_of_this_machine():
 
 
 def test_the_makers_model_is_refused_with_the_name_of_robosuites():
-    with pytest.raises(ConfigError, match=r"Name it robosuite:ur5e\+franka_hand"):
+    with pytest.raises(ConfigError, match=r"is named robosuite:ur5e\+franka_hand"):
         Robosuite().rig(RobotSpec.named("ur5e+franka_hand"), "lift", Pose(), sim_intrinsics(8, 8))
 
 
