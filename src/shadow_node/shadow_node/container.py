@@ -5,7 +5,6 @@ One executor for all would look at every node's entities on each wake-up, and le
 
 from __future__ import annotations
 
-import ctypes
 import gc
 import os
 import pkgutil
@@ -24,6 +23,7 @@ from rclpy.utilities import remove_ros_args
 
 from shadow_core.errors import ShadowError
 from shadow_core.files import cache_dir
+from shadow_core.heap import share_one_heap
 from shadow_node import dds
 from shadow_node.base import ManagedNode, ShadowNode
 from shadow_node.executor import Executor
@@ -31,7 +31,6 @@ from shadow_node.process import Ending, Process
 from shadow_node.spec import PARENT, NodeSpec
 
 SIGNAL_SECONDS = 0.02
-_M_ARENA_MAX = -8
 
 
 class Container:
@@ -131,8 +130,7 @@ def run(specs: Sequence[NodeSpec], namespace: str = "", ros_args: Sequence[str] 
 
     ending_signals = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     previous = {number: signal.signal(number, interrupt) for number in ending_signals}
-    # One heap for all threads. glibc would give each new worker another, and keep megabytes in every one.
-    ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+    share_one_heap()  # each request has a new worker
     # A collection stops every thread, and a full one takes 0.2 s over torch's modules. So they are kept out of it.
     gc.disable()
     try:

@@ -1,6 +1,5 @@
 """A trial's video of the policy's inputs, cameras side by side."""
 
-import ctypes
 import math
 import threading
 import time
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from shadow_core.heap import give_back_freed_memory
 from shadow_data.video import VideoWriter
 from shadow_interfaces.msg import Observation
 from shadow_node import qos
@@ -59,7 +59,7 @@ class Film:
                 if last:
                     writer.close()
                     # FFmpeg's aligned blocks leave holes in glibc's heap, a megabyte for each minute of video.
-                    ctypes.CDLL(None).malloc_trim(0)
+                    give_back_freed_memory()
             except OSError as error:
                 self._writer, self._fault = None, f"Its video is lost: {error.strerror}."
                 with suppress(OSError), writer:  # which removes what it has written

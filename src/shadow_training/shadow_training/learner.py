@@ -9,9 +9,9 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from shadow_core.heap import keep_freed_memory
 from shadow_policy.checkpoint import prefixed
 from shadow_policy.cpu.layers import speed_up_training
-from shadow_policy.memory import keep_freed_memory
 from shadow_policy.network import DiffusionPolicy
 from shadow_training.loader import Batch
 from shadow_training.muon import Muon

@@ -12,7 +12,6 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import cache
 from itertools import groupby, pairwise
 from pathlib import Path
 from threading import Event
@@ -20,6 +19,7 @@ from typing import Any
 
 import zstandard
 
+from shadow_core.heap import keep_some_freed_memory
 from shadow_data.bags.chunked import McapFile, Ros1File
 from shadow_data.bags.sqlite import SqliteFile
 from shadow_data.bags.storage import MAX_BLOCK_BYTES, BagError, Data, Record, Storage, Topic
@@ -164,7 +164,7 @@ class BagReader(ExitStack):
         if not bag.files:
             raise BagError("It is no bag and holds none. Shadow reads .mcap, .db3 and ROS 1 .bag files.")
         super().__init__()
-        _keep_freed_memory()
+        keep_some_freed_memory()  # or each chunk's page faults would cost more than decompressing it
         self.bag, self._stopping, self._scratch = bag, stopping or Event(), scratch
         self._storages: list[Storage] = []
         self._unreadable: list[str] = []
@@ -218,15 +218,6 @@ class BagReader(ExitStack):
                 self._unreadable.append(f"{packed.name} is damaged")
         self._storages.append(self.enter_context(closing(kind(file))))
         return self._storages[-1]
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """Page faults cost more than decompressing, if the memory of each chunk goes back to the system.
-
-    glibc keeps twice the largest block that has been freed: see M_MMAP_THRESHOLD in mallopt(3).
-    """
-    bytes(16 * 2**20)
 
 
 def _unpacked(data: Data) -> bytes:

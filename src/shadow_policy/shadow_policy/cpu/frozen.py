@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from shadow_core.heap import keep_freed_memory
 from shadow_policy.cpu.lanes import WIDTH
 from shadow_policy.cpu.launch import Tape, recording, run, use_threads
 from shadow_policy.cpu.layers import channels_first, channels_last, cut_patches, fits_kernels, flat, matrices, normalise
@@ -14,7 +15,6 @@ from shadow_policy.cpu.mixing import NOTHING
 from shadow_policy.cpu.plans import Convolution, plan_for
 from shadow_policy.cpu.products import Packed
 from shadow_policy.layers import Join, Norm, Patches
-from shadow_policy.memory import keep_freed_memory
 
 
 class PackedConvolution(nn.Module):
